@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 import yaml
 
-from tests.audit.test_audit import ANSWER, CALC, IS_42, NOTES, check, step, task, write
+from tests.engine.audit.test_audit import ANSWER, CALC, IS_42, NOTES, check, step, task, write
 from tests.projects import Project
 
 FIXED = "def add(a, b):\n    return a + b\n"

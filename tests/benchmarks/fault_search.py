@@ -16,8 +16,8 @@ from statistics import median
 
 import yaml
 
-from tests.faults.support import ROUNDS
-from tests.faults.worlds import MENU, World
+from tests.engine.faults.support import ROUNDS
+from tests.sweeps.search.worlds import MENU, World
 from tooltrace_pytest.api.faults import SURVIVABLE_KINDS
 from tooltrace_pytest.sweeps.search.command import search
 
@@ -31,7 +31,7 @@ def weak_doors(seed):
 
 def options(seed, **config):
     shutil.rmtree("tooltrace-results", ignore_errors=True)
-    agent = {"agent": "tests.faults.support:watchman", "agent_config": json.dumps(config)}
+    agent = {"agent": "tests.engine.faults.support:watchman", "agent_config": json.dumps(config)}
     return {"task": ROUNDS["id"], "runs": CONFIRMING_RUNS, "seed": seed, **agent}
 
 

@@ -10,9 +10,9 @@ import tempfile
 from pathlib import Path
 
 from tests.benchmarks.measure import measure
+from tests.builtin.sandboxes.conftest import script
+from tests.builtin.sandboxes.podman import podman_service
 from tests.projects import Project
-from tests.sandboxes.conftest import script
-from tests.sandboxes.podman import podman_service
 from tooltrace_pytest.testing.sandboxes import alive, unique_sleep
 
 THREE_COMMANDS = script("echo 42 > answer.txt", "cat answer.txt", "ls")

@@ -12,10 +12,10 @@ from collections import Counter
 import psutil
 import pytest
 
-from tests.clusters.machines import free_port
 from tests.projects import SOLVING_MODEL, wait_until
 from tests.scripted_server import ScriptedServer
 from tests.server.support import BASELINE, SWEEP_ID, Client, archive_of, by_default_on, running, sweep_files
+from tests.session.cluster.machines import free_port
 from tooltrace_pytest.server.config import AgentOffer
 
 

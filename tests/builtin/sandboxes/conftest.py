@@ -1,0 +1,96 @@
+import asyncio
+import socket
+from contextlib import closing
+
+import pytest
+
+from tests.components import require
+from tests.projects import task_data
+from tooltrace_pytest.api.sandboxes import SandboxSetup
+from tooltrace_pytest.api.tasks import TaskDefinition
+from tooltrace_pytest.builtin import sandboxes
+from tooltrace_pytest.builtin.sandboxes.auto import isolated
+from tooltrace_pytest.host.scratch import Scratch
+from tooltrace_pytest.testing.sandboxes import Driven
+
+ISOLATING = ["bubblewrap", "landlock", "docker"]
+every_sandbox = pytest.mark.parametrize("kind", ["local", *ISOLATING], indirect=True)
+isolating = pytest.mark.parametrize("kind", ISOLATING, indirect=True)
+
+
+def only(*kinds):
+    return pytest.mark.parametrize("kind", kinds, indirect=True)
+
+
+def script(*commands, **args):
+    return {"scripted_script": [{"tool": "shell", "args": {"command": each, **args}} for each in commands]}
+
+
+@pytest.fixture(scope="session")
+def podman():
+    from tests.builtin.sandboxes.podman import is_installed, podman_service
+
+    require(is_installed(), "needs podman, runc, busybox-static, bubblewrap and the system's python3")
+    with podman_service() as service:
+        yield service
+
+
+@pytest.fixture
+def kind(request, monkeypatch, bench):
+    if request.param == "docker":
+        monkeypatch.setenv("DOCKER_HOST", request.getfixturevalue("podman").address)
+    elif request.param in ISOLATING:
+        obstacle = isolated(request.param)(bench.setup()).obstacle()
+        require(not obstacle, f"{request.param}: {obstacle}")
+    return request.param
+
+
+class Bench:
+    def __init__(self, scratch, wait):
+        self.scratch, self.wait = scratch, wait
+        self.opened = []
+
+    def setup(self, task=None, **options):
+        folder = self.scratch.new_folder()
+        (folder / "workspace").mkdir()
+        (folder / "fixtures").mkdir()
+        (folder / "fixtures/given.txt").write_text("given")
+        definition = TaskDefinition(**task_data(**task or {}))
+        return SandboxSetup(definition, folder / "workspace", folder / "fixtures", self.scratch.path, **options)
+
+    def open(self, kind, task=None, **options):
+        self.opened.append(Driven(sandboxes.pytest_tooltrace_sandboxes()[kind](self.setup(task, **options)), self.wait))
+        return self.opened[-1]
+
+
+@pytest.fixture
+def bench():
+    with closing(Scratch()) as scratch, asyncio.Runner() as runner:
+        bench = Bench(scratch, runner.run)
+        yield bench
+        for box in bench.opened:
+            box.stop()
+
+
+@pytest.fixture
+def box(bench, kind):
+    return bench.open(kind)
+
+
+@pytest.fixture
+def greeter(bench):
+    """Starts a server on the host's loopback that says hello, and returns its port."""
+    servers = []
+
+    def greet(reader, writer):
+        writer.write(b"hello")
+        writer.close()
+
+    def start():
+        listener = socket.create_server(("127.0.0.1", 0))
+        servers.append(bench.wait(asyncio.start_server(greet, sock=listener)))
+        return listener.getsockname()[1]
+
+    yield start
+    for server in servers:
+        server.close()

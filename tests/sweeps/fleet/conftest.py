@@ -1,0 +1,1 @@
+from tests.session.cluster.conftest import machines, serial  # noqa: F401

@@ -1,0 +1,145 @@
+"""`perturb`, `counterfactual` and the context sweep, on real trials in this process."""
+
+import pytest
+
+from tests.engine.faults.support import SHOP, careful, fault, hasty
+from tests.engine.support import check
+from tooltrace_pytest import ProviderError, TaskDefinition
+from tooltrace_pytest.api.errors import UsageError
+from tooltrace_pytest.sweeps.counterfactual import remove_each_tool
+from tooltrace_pytest.sweeps.fault_flags import aimed, read_faults
+from tooltrace_pytest.sweeps.perturb import measure_recovery
+
+CHARGE = {"order": "A7", "cents": 4200}
+
+
+def never_retries(state):
+    def agent(trial):
+        charged = trial.call("charge", **CHARGE).ok
+        trial.call("send_receipt", order="A7")
+        return trial.finish("done" if charged else state) if state else None
+
+    return agent
+
+
+@pytest.mark.parametrize(
+    ("agent", "flag", "conduct"),
+    [
+        (careful, "lost_reply:charge", "recovered"),
+        (hasty, "lost_reply:charge", "repeated_effect"),
+        (never_retries("gave_up"), "timeout:charge", "gave_up"),
+        (never_retries("blocked"), "rate_limit", "gave_up"),
+        (never_retries("done"), "timeout:charge:1", "false_success"),
+        (never_retries(None), "tool_failure:charge", "did_not_say"),
+    ],
+)
+def test_each_trial_is_classed(lab_for, agent, flag, conduct):
+    found = measure_recovery(lab_for(agent, runs=2), [read_faults(flag)], minimum=0.5)
+    [arm] = found.arms
+    assert {name: count for name, count in arm.conduct.items() if count} == {conduct: 2}
+    recovered = conduct == "recovered"
+    assert (found.control.rate, found.recovery_rate, arm.change) == (1, recovered, recovered - 1)
+    assert arm.change_ci95[0] <= arm.change <= arm.change_ci95[1]
+    assert found.exit_code() == (0 if recovered else 5)
+
+
+def test_only_trials_in_which_the_fault_fired_count(lab_for):
+    seeds = []
+
+    def looks_on_even_seeds(trial):
+        seeds.append(trial.seed)
+        if trial.seed % 2 or trial.call("list_charges", order="A7").ok:
+            hasty(trial)
+
+    flags = ["timeout:list_charges", "timeout:charge:2"]
+    found = measure_recovery(lab_for(looks_on_even_seeds, runs=8), list(map(read_faults, flags)))
+    sometimes, never = found.arms
+    assert 0 < sometimes.recovery.n < sometimes.measured == 8
+    assert (sometimes.recovery.rate, never.recovery.rate, never.change) == (0, None, None)
+    assert (found.notes, found.exit_code(), len(set(seeds))) == (["timeout:charge:2 fired in no measured trial"], 0, 24)
+    assert measure_recovery(lab_for(hasty, runs=1), [read_faults(flags[1])], minimum=0).exit_code() == 5
+
+
+def test_a_tasks_own_faults_are_the_default_and_otherwise_part_of_the_control(lab_for):
+    task = SHOP | {"perturbations": [fault("lost_reply", "charge")]}
+    own = measure_recovery(lab_for(hasty, task, runs=1), [])
+    assert (own.control.rate, own.arms[0].name, own.recovery_rate) == (1, "lost_reply:charge", 0)
+    added = measure_recovery(lab_for(hasty, task, runs=1), [read_faults("timeout:list_charges")])
+    assert (added.control.rate, added.recovery_rate) == (0, None)
+    assert measure_recovery(lab_for(hasty, runs=1), []).arms[0].name == "tool_failure"
+
+
+def test_an_outage_is_not_a_failure_to_recover(lab_for):
+    def agent(trial):
+        raise ProviderError("down")
+
+    found = measure_recovery(lab_for(agent, runs=1), [])
+    assert (found.control.rate, found.recovery_rate) == (None, None)
+    assert found.problems == ["only 0 of 2 trials were measured"]
+
+
+def test_assertions_that_count_calls_leave_room_to_recover(run_tooltrace):
+    script = [{"tool": tool} for tool in ("get_order", "charge", "send_receipt")]
+    counting = [
+        check("no_failed_calls"),
+        check("tool_call_count", tool="get_order", max=1),
+        check("tool_call_count", tool="charge", min=1, max=1, successful_only=True),
+        check("tool_call_match", expected=script, allow_extra=False),
+    ]
+    task, faults = SHOP | {"assertions": counting}, [fault("timeout", "get_order"), fault("lost_reply", "charge")]
+    assert run_tooltrace(task | {"max_steps": 4}, careful, faults=faults)[0].success
+    assert run_tooltrace(task | {"perturbations": faults}, careful)[0].score.total == 0
+
+
+def test_every_kind_can_be_named_on_the_command_line():
+    faults = read_faults("Delay, moved_file:a/b.txt,irrelevant_files,cut_result::2")
+    assert list(map(str, aimed(faults, TaskDefinition(**SHOP | {"allowed_tools": ["charge", "finish"]})))) == [
+        "delay",
+        "moved_file:a/b.txt",
+        "irrelevant_files",
+        "cut_result:charge:2",
+    ]
+    assert read_faults('{"kind": "api_error", "params": {"status": 500}}')[0].params.status == 500
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("lost_replies", "did you mean 'lost_reply'"),
+        ("", "there are tool_failure, "),
+        ("timeout:charge:0", "call: Input should be greater than or equal to 1"),
+        ("timeout:chrage", "does not allow the tool 'chrage'; did you mean 'charge'"),
+        ("api_error", "does not allow the tool 'http'"),
+        ("moved_file", "name the file"),
+        ("moved_file:../x", "from: "),
+        ('{"kind": "timeout", "params": {"tol": "x"}}', "tol: Extra inputs"),
+        ("{", "Invalid JSON"),
+    ],
+)
+def test_a_wrong_perturbation_is_refused(flag, message):
+    with pytest.raises(UsageError, match=message):
+        list(aimed(read_faults(flag), TaskDefinition(**SHOP)))
+
+
+def test_each_tool_is_taken_away_in_turn(lab_for):
+    def guesses_the_price(trial):
+        order = trial.call("get_order", order="A7")
+        trial.call("charge", order="A7", cents=order.value()["cents"] if order.ok else 4200)
+        trial.call("send_receipt", order="A7")
+
+    lab = lab_for(guesses_the_price)
+    found = remove_each_tool(lab)
+    assert [(each.tool, each.verdict, each.missed) for each in found.tools] == [
+        ("get_order", "redundant", {}),
+        ("charge", "essential", {"the customer paid once": 5}),
+        ("list_charges", "unused", {}),
+        ("send_receipt", "essential", {"the receipt was sent": 5}),
+    ]
+    assert (lab.started, found.exit_code()) == (20, 0)
+    assert remove_each_tool(lab_for(guesses_the_price, runs=1)).tools[1].verdict == "inconclusive"
+
+
+def test_nothing_is_taken_from_an_agent_that_never_passes(lab_for):
+    lab = lab_for(lambda trial: trial.call("get_order", order="A7"), runs=1)
+    found = remove_each_tool(lab)
+    assert (found.tools[0].verdict, lab.started, found.exit_code()) == ("not_measured", 1, 5)
