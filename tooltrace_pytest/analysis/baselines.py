@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError, model_valid
 from tooltrace_pytest.analysis.comparison import baseline_flaws
 from tooltrace_pytest.analysis.sides import Side, TaskRecord
 from tooltrace_pytest.api.errors import ToolTraceError, UsageError
-from tooltrace_pytest.api.text import at_field
+from tooltrace_pytest.api.text import first_problem
 from tooltrace_pytest.bundles.store import make_folder, replace_file
 from tooltrace_pytest.stats.samples import Sample
 
@@ -139,4 +139,4 @@ def parse_json(shape: type[T], content: bytes, path: Path, error_type: type[Tool
     except UnicodeDecodeError:
         raise error_type(f"{path} is not UTF-8 text") from None
     except ValidationError as failure:
-        raise error_type(f"{path}: {at_field(failure.errors()[0])}") from None
+        raise error_type(f"{path}: {first_problem(failure.errors())}") from None

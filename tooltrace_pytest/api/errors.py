@@ -106,6 +106,10 @@ _UNWRITABLE = {
 }
 
 
-def cannot_write(path: object, error: OSError) -> str:
-    """Why, with the fix where one is known."""
-    return f"cannot write {path}: {exhaustion(error) or _UNWRITABLE.get(error.errno or 0) or error.strerror or error}"
+def cannot_write(path: object, error: OSError) -> BundleError:
+    """Says why, with the fix where one is known. A path that the user must change exits as a wrong argument does."""
+    wrong_path = _UNWRITABLE.get(error.errno or 0)
+    failure = BundleError(f"cannot write {path}: {exhaustion(error) or wrong_path or error.strerror or error}")
+    if wrong_path:
+        failure.exit_code = UsageError.exit_code
+    return failure

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 _REACH = 512
@@ -12,6 +12,7 @@ _LABEL = r"""(?i:key|token|secret|passw(?:or)?d|authorization|bearer|basic|cooki
 _LABELLED_WORD = re.compile(f"[?&]?(?:{_IN_WORD}*?{_LABEL})*{_IN_WORD}+")
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[\s\S]{0,16384}?-----END [A-Z ]{0,40}-----")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_PLAINER = {"extra_forbidden": "unknown key", "model_type": "must be a JSON object"}
 
 
 def head(text: str, limit: int) -> str:
@@ -73,7 +74,11 @@ def one_line(text: str, limit: int) -> str:
     return clip(printable(text).replace("\n", "\\n").replace("\t", "\\t"), limit)
 
 
-def at_field(error: Mapping[str, Any]) -> str:
-    """One of pydantic's errors, after the dotted path of its field if it has one."""
+def first_problem(errors: Sequence[Mapping[str, Any]]) -> str:
+    """The first of pydantic's errors, after the dotted path of its field if it has one."""
+    error = errors[0]
     field = ".".join(map(str, error["loc"]))
-    return f"{field + ': ' if field else ''}{error['msg']}"
+    if field.endswith("_version") and error["type"] == "literal_error" and isinstance(error["input"], int):
+        return f"{field} {error['input']} needs a newer tooltrace-pytest"
+    reason = _PLAINER.get(error["type"]) or error["msg"].removeprefix("Value error, ")
+    return one_line(f"{field}: {reason}" if field else reason, 500)

@@ -29,5 +29,5 @@ def scaffold(task_id: str, out: Path) -> Scaffolded:
         with file.open("x") as stream:
             stream.write(template.replace("TASK_ID", task_id).replace("TASK_PACK", task_id.partition("/")[0]))
     except OSError as error:
-        raise UsageError(cannot_write(file, error)) from None
+        raise cannot_write(file, error) from None
     return Scaffolded(task_id=task_id, file=file)

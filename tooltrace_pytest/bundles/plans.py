@@ -1,6 +1,5 @@
 """`plan-<sweep id>.json`: what a sweep set out to run, stored before its first trial."""
 
-import fcntl
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,9 +9,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, ValidationError
 
-from tooltrace_pytest.api.errors import BundleError, UsageError, cannot_write
+from tooltrace_pytest.api.errors import BundleError, UsageError
 from tooltrace_pytest.api.results import TrustProfile
-from tooltrace_pytest.api.text import at_field, did_you_mean, printable
+from tooltrace_pytest.api.text import did_you_mean, first_problem, printable
+from tooltrace_pytest.bundles.locks import sole_holder
 from tooltrace_pytest.bundles.store import bundle_name, replace_file
 
 COVERAGE_FLOOR = 0.9
@@ -182,11 +182,7 @@ def read_plan(path: Path) -> Plan:
     try:
         return Plan.model_validate_json(path.read_text(encoding="utf-8-sig", errors="replace"))
     except ValidationError as failure:
-        error = failure.errors()[0]
-        problem = at_field(error)
-        if error["loc"] == ("plan_version",):
-            problem = f"plan_version {error['input']!r} needs a newer tooltrace-pytest"
-        raise BundleError(printable(f"{path}: {problem}")) from None
+        raise BundleError(printable(f"{path}: {first_problem(failure.errors())}")) from None
     except OSError as error:
         raise BundleError(f"{path}: {error.strerror}") from None
 
@@ -195,15 +191,7 @@ def read_plan(path: Path) -> Plan:
 def sole_runner(out: Path, sweep_id: str, what: str | None = None) -> Iterator[None]:
     """Keep a second process from running the same sweep and paying for its trials again."""
     path = out / f".{sweep_id}.lock"
-    try:
-        lock = path.open("w")
-    except OSError as error:
-        raise BundleError(cannot_write(out, error)) from None
-    with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UsageError(f"{what or f'sweep {sweep_id}'} is still running in another process") from None
+    with sole_holder(path, UsageError(f"{what or f'sweep {sweep_id}'} is still running in another process")):
         try:
             yield
         finally:

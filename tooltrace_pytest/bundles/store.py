@@ -16,7 +16,7 @@ from pydantic_core import to_json
 from tooltrace_pytest.api.errors import BundleError, PolicyViolation, cannot_write
 from tooltrace_pytest.api.results import EvalResult, Score
 from tooltrace_pytest.api.results import ScoredAssertion as ScoredAssertion
-from tooltrace_pytest.api.text import at_field, printable
+from tooltrace_pytest.api.text import first_problem, printable
 from tooltrace_pytest.api.traces import TraceEvent
 from tooltrace_pytest.api.versions import COMPATIBILITY_KEY, FRAMEWORK_VERSION
 from tooltrace_pytest.api.workspace import Workspace
@@ -81,7 +81,7 @@ def _writing(path: str | Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise BundleError(cannot_write(path, error)) from error
+        raise cannot_write(path, error) from error
 
 
 def make_folder(folder: Path) -> None:
@@ -226,7 +226,7 @@ class Bundle:
         try:
             return model.model_validate_json(content.removeprefix(b"\xef\xbb\xbf"))
         except ValidationError as failure:
-            raise self._damage(f"{place}: {at_field(failure.errors()[0])}") from None
+            raise self._damage(f"{place}: {first_problem(failure.errors())}") from None
 
     def _damage(self, what: str) -> BundleError:
         return BundleError(printable(f"{self.path}: {what}"))

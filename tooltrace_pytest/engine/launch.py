@@ -13,6 +13,7 @@ from typing import Any, TextIO
 import pytest
 from pydantic import BaseModel
 
+from tooltrace_pytest.api.defaults import RESULTS_FOLDER
 from tooltrace_pytest.api.errors import TaskError, ToolTraceError, UsageError
 from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.bundles.plans import Plan, find_plan
@@ -20,7 +21,6 @@ from tooltrace_pytest.engine.registry import Registry
 from tooltrace_pytest.engine.trust import Trust, current_trust, enforced, trusting
 
 _PLUGIN_NAME = "tooltrace-launch"
-_DEFAULT_OUT = "tooltrace-results"
 _PROJECT_SETTINGS = ("conftest.py", "pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 Option = str | int | float | bool | Sequence[str] | os.PathLike[str] | None
 
@@ -148,7 +148,7 @@ def _trust_for(options: Mapping[str, Any]) -> Trust | None:
     if (chosen := current_trust.get()) or not (sweep := options.get("resume")):
         return chosen
     try:
-        plan = find_plan(Path(options.get("out") or _DEFAULT_OUT).expanduser(), None if sweep == "latest" else sweep)
+        plan = find_plan(Path(options.get("out") or RESULTS_FOLDER).expanduser(), None if sweep == "latest" else sweep)
     except UsageError:  # The ini file may name another folder. The session refuses a guarded sweep found there.
         return None
     trust = Trust.of(plan.conditions.trust, options.get("allow_plugin") or plan.conditions.allow_plugin)

@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from tooltrace_pytest.api.answers import Answer
+from tooltrace_pytest.api.defaults import RESULTS_FOLDER
 from tooltrace_pytest.api.text import counted
 from tooltrace_pytest.bundles.plans import COVERAGE_FLOOR
 from tooltrace_pytest.bundles.store import SUFFIX
@@ -17,7 +18,7 @@ from tooltrace_pytest.evidence.sections import warnings_of
 from tooltrace_pytest.evidence.sweep_check import sweep_files
 from tooltrace_pytest.evidence.untrusted import names_in
 
-_USUAL_FOLDER = Path("tooltrace-results")
+_USUAL_FOLDER = Path(RESULTS_FOLDER)
 
 
 class Item(BaseModel):

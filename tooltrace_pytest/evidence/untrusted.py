@@ -15,7 +15,7 @@ from typing import NoReturn, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from tooltrace_pytest.api.errors import BundleError
-from tooltrace_pytest.api.text import at_field, one_line
+from tooltrace_pytest.api.text import first_problem, one_line
 from tooltrace_pytest.bundles.store import REQUIRED_FILES, Bundle
 from tooltrace_pytest.evidence.formats import WholeManifest
 
@@ -48,11 +48,7 @@ def parse(model: type[Model], name: str, content: bytes) -> Model:
     try:
         return model.model_validate_json(content.removeprefix(codecs.BOM_UTF8))
     except ValidationError as failure:
-        error = failure.errors()[0]
-        field = ".".join(map(str, error["loc"]))
-        if field.endswith("_version") and error["type"] == "literal_error":
-            raise BundleError(f"{name}: {field} {error['input']!r} needs a newer tooltrace-pytest") from None
-        raise BundleError(f"{name}: {at_field(error)}") from None
+        raise BundleError(f"{name}: {first_problem(failure.errors())}") from None
 
 
 def names_in(folder: Path) -> list[str]:

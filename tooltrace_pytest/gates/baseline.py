@@ -5,11 +5,12 @@ from pathlib import Path
 from tooltrace_pytest.analysis import baselines
 from tooltrace_pytest.analysis.stored_sides import is_bundle, load_side
 from tooltrace_pytest.api.answers import Answer
+from tooltrace_pytest.api.defaults import RESULTS_FOLDER
 from tooltrace_pytest.api.errors import UsageError
 from tooltrace_pytest.api.text import counted
 from tooltrace_pytest.bundles.store import Bundle
 
-_LATEST = "tooltrace-results@latest"
+_LATEST = f"{RESULTS_FOLDER}@latest"
 
 
 class Recorded(Answer):
@@ -37,7 +38,7 @@ def record(name: str, source: str | None, bundle: Path | None) -> Recorded:
     if source is not None and bundle:
         raise UsageError("give --from or --bundle, not both")
     if source is None and not bundle and not (root / _LATEST.partition("@")[0]).is_dir():
-        raise UsageError("there is no tooltrace-results folder here; run a sweep, or give --from")
+        raise UsageError(f"there is no {RESULTS_FOLDER} folder here; run a sweep, or give --from")
     path = bundle.absolute() if bundle else None
     side = load_side(str(path) if path else _LATEST if source is None else source, root)
     named = baselines.named_bundles(root)

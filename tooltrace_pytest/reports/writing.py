@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from tooltrace_pytest.api.errors import BundleError, PluginError, ToolTraceError, UsageError, cannot_write
+from tooltrace_pytest.api.errors import PluginError, ToolTraceError, UsageError, cannot_write
 from tooltrace_pytest.api.reports import Report, Reporter
 from tooltrace_pytest.api.text import did_you_mean
 from tooltrace_pytest.bundles.store import make_folder
@@ -36,7 +36,7 @@ def run_reporter(name: str, reporter: Reporter, report: Report, destination: Pat
     try:
         return Path(reporter(report, destination) or destination)
     except OSError as error:
-        raise BundleError(cannot_write(destination, error)) from error
+        raise cannot_write(destination, error) from error
     except Exception as error:
         if isinstance(error, ToolTraceError) or name in BUILTIN_REPORTERS:
             raise

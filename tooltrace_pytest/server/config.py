@@ -9,7 +9,8 @@ from typing import Annotated, Literal, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, HttpUrl, JsonValue, ValidationError, model_validator
 
 from tooltrace_pytest.api.errors import UsageError
-from tooltrace_pytest.server.shapes import Name, first_problem
+from tooltrace_pytest.api.text import first_problem
+from tooltrace_pytest.server.shapes import Name
 
 DEFAULT_FILE = Path("tooltrace-server.toml")
 _Positive = Annotated[int, Field(ge=1)]

@@ -17,12 +17,12 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from starlette.requests import ClientDisconnect
 
+from tooltrace_pytest.api.text import first_problem
 from tooltrace_pytest.server import accounts, bodies
 from tooltrace_pytest.server.database import Database, Scope
 from tooltrace_pytest.server.refusals import Refusal
 from tooltrace_pytest.server.rights import RIGHTS, Right
 from tooltrace_pytest.server.services import Services
-from tooltrace_pytest.server.shapes import first_problem
 from tooltrace_pytest.server.tables import User
 
 COOKIE = "tooltrace_session"

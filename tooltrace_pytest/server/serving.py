@@ -1,11 +1,9 @@
 """`tooltrace server` and `tooltrace server-admin`."""
 
-import fcntl
 import logging
 import signal
 import socket
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
 
 import uvicorn
@@ -13,12 +11,14 @@ from pydantic import BaseModel, ValidationError
 
 from tooltrace_pytest.api.answers import Answer
 from tooltrace_pytest.api.errors import UsageError
+from tooltrace_pytest.api.text import first_problem
+from tooltrace_pytest.bundles.locks import sole_holder
 from tooltrace_pytest.server.accounts import Issued, make_admin
 from tooltrace_pytest.server.children import read_catalogue
 from tooltrace_pytest.server.config import read_config
 from tooltrace_pytest.server.database import open_database
 from tooltrace_pytest.server.services import Services
-from tooltrace_pytest.server.shapes import Name, UserName, first_problem
+from tooltrace_pytest.server.shapes import Name, UserName
 
 _GRACE_SECONDS = 10
 _log = logging.getLogger(__name__)
@@ -77,14 +77,8 @@ def add_admin(config_file: Path | None, workspace: str, user: str) -> Issued:
         return make_admin(database, workspace, user)
 
 
-@contextmanager
-def sole_server(data: Path) -> Iterator[None]:
-    with (data / "server.lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UsageError(f"another server is using {data}") from None
-        yield
+def sole_server(data: Path) -> AbstractContextManager[None]:
+    return sole_holder(data / "server.lock", UsageError(f"another server is using {data}"))
 
 
 def _listen(host: str, port: int) -> socket.socket:

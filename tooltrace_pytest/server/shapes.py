@@ -1,12 +1,11 @@
 """What the API shows of each stored thing. An export holds the same, so each is also checked as input."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field, JsonValue
 
-from tooltrace_pytest.api.text import one_line
 from tooltrace_pytest.server.rights import Role
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,59}$")]
@@ -38,12 +37,6 @@ Moment = Annotated[str, AfterValidator(_respelt), Field(json_schema_extra={"form
 
 def from_now(**offset: float) -> str:
     return moment(datetime.now(UTC) + timedelta(**offset))
-
-
-def first_problem(errors: Sequence[Mapping[str, Any]]) -> str:
-    place = ".".join(map(str, errors[0]["loc"]))
-    reason = "unknown key" if errors[0]["type"] == "extra_forbidden" else errors[0]["msg"].removeprefix("Value error, ")
-    return one_line(f"{place}: {reason}" if place else reason, 500)
 
 
 class Input(BaseModel):

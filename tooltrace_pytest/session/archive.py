@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 
 from tooltrace_pytest.analysis.figures import Figures
+from tooltrace_pytest.api.defaults import RESULTS_FOLDER
 from tooltrace_pytest.api.errors import BundleError
 from tooltrace_pytest.bundles.plans import Entry, Plan, Selection, hash_plan, plan_path, sole_runner, write_plan
 from tooltrace_pytest.bundles.store import (
@@ -17,7 +18,6 @@ from tooltrace_pytest.bundles.store import (
     shown_path,
 )
 from tooltrace_pytest.host.facts import timestamp
-from tooltrace_pytest.session.options import DEFAULT_OUT
 from tooltrace_pytest.session.settings import Settings
 
 
@@ -54,7 +54,7 @@ class Archive:
         is_new = not out.exists()
         make_folder(out)
         self._holdings.enter_context(sole_runner(out, plan.sweep_id))
-        if is_new and out.name == DEFAULT_OUT:
+        if is_new and out.name == RESULTS_FOLDER:
             (out / ".gitignore").write_text("*\n")
         write_plan(out, plan)
         if self._settings.resumed:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from tooltrace_pytest.api.defaults import RESULTS_FOLDER
 from tooltrace_pytest.session.discovery import (
     CURRENT_ITEM,
     is_in_packs,
@@ -16,7 +17,6 @@ from tooltrace_pytest.session.discovery import (
     tasks_are_asked_for,
     workspace_folders,
 )
-from tooltrace_pytest.session.options import DEFAULT_OUT
 
 if TYPE_CHECKING:
     from tooltrace_pytest.session.runner import Runner
@@ -76,7 +76,7 @@ def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool 
     name = collection_path.name
     if name.endswith(".py"):
         return None
-    if name == DEFAULT_OUT or name.endswith(".tooltrace"):
+    if name == RESULTS_FOLDER or name.endswith(".tooltrace"):
         return True
     if not os.path.isdir(collection_path):
         return None

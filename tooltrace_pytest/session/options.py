@@ -4,7 +4,7 @@ import argparse
 
 import pytest
 
-DEFAULT_OUT = "tooltrace-results"
+from tooltrace_pytest.api.defaults import RESULTS_FOLDER
 
 # Name, placeholder and help. The values are checked in `settings.py`.
 _LISTS = [
@@ -25,7 +25,7 @@ _VALUES = [
     ("sandbox", "NAME", "where commands run: auto, bubblewrap, landlock, docker or local (default: auto)"),
     ("trust", "PROFILE", "permissive, guarded or isolated; only `tooltrace` can enforce the last two"),
     ("image", "IMAGE", "the container image for tasks that name none"),
-    ("out", "DIR", f"where bundles go (default: {DEFAULT_OUT}/)"),
+    ("out", "DIR", f"where bundles go (default: {RESULTS_FOLDER}/)"),
     ("limit", "N", "run only the first N tasks, by id or as shuffled"),
     ("seed", "N", "fixes the shuffle and each trial's seed (default: random, or 0 with shards)"),
     ("shard", "I/N", "run slice I of N, counted from 0"),

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Self
 import pytest
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
+from tooltrace_pytest.api.defaults import RESULTS_FOLDER
 from tooltrace_pytest.api.errors import TaskError, UsageError
 from tooltrace_pytest.api.results import TrustProfile
 from tooltrace_pytest.api.text import did_you_mean
@@ -18,7 +19,7 @@ from tooltrace_pytest.bundles.redaction import REDACTED, Redactor
 from tooltrace_pytest.engine.trust import Trust
 from tooltrace_pytest.session.configs import absolute, read_config
 from tooltrace_pytest.session.discovery import given_arguments, has_remote_workers, is_task_id, pack_roots
-from tooltrace_pytest.session.options import DEFAULT_OUT, LIST_NAMES, NAMES
+from tooltrace_pytest.session.options import LIST_NAMES, NAMES
 
 MAX_RUNS = 100_000
 _CONFIGS = ("agent_config", "judge_model", "user_model")
@@ -164,7 +165,7 @@ def read_settings(config: pytest.Config, *, asked: bool) -> Settings:
         for name in sorted(given.keys() - _FOR_AN_AUDIT - _TRUST):
             raise UsageError(f"the audit runs no agent and stores nothing, so it takes no {_flag(config, name)}")
         from_ini = {name: from_ini[name] for name in from_ini.keys() & (_FOR_AN_AUDIT | _TRUST)} | {"seed": 0}
-    values = {"root": config.rootpath, "out": config.rootpath / DEFAULT_OUT, **from_ini, **given}
+    values = {"root": config.rootpath, "out": config.rootpath / RESULTS_FOLDER, **from_ini, **given}
 
     plan = None
     if resume := values.pop("resume", None):

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from tooltrace_pytest.api.errors import TaskError, UsageError, cannot_write
+from tooltrace_pytest.api.errors import TaskError, cannot_write
 from tooltrace_pytest.api.scorers import ScoreContext
 from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.builtin.scorers import pytest_tooltrace_scorers
@@ -70,5 +70,5 @@ def write_task(file: Path, content: bytes, *, force: bool) -> Literal["new", "re
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
-        raise UsageError(cannot_write(file, error)) from None
+        raise cannot_write(file, error) from None
     return "replaced" if was_there else "new"

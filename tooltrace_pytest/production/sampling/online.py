@@ -4,7 +4,6 @@ Kept lines are first saved in the cursor, in the same write that moves it past t
 to the output. A pass that finds some there finishes appending them. So a kill loses none and doubles none.
 """
 
-import fcntl
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -16,6 +15,7 @@ from tooltrace_pytest.api.answers import Answer
 from tooltrace_pytest.api.errors import ToolTraceError, UsageError, exhaustion
 from tooltrace_pytest.api.text import counted
 from tooltrace_pytest.api.versions import FRAMEWORK_VERSION
+from tooltrace_pytest.bundles.locks import sole_holder
 from tooltrace_pytest.bundles.store import make_folder
 from tooltrace_pytest.host.facts import timestamp
 from tooltrace_pytest.production.problems import Problems
@@ -129,13 +129,10 @@ def online(
 def _only_pass(state: Path) -> Iterator[None]:
     """A scheduler may start a pass while the last still runs. The lock ends with its process."""
     try:
-        with (state / "online.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        with sole_holder(state / "online.lock", ToolTraceError(f"another pass is using {state}; this one did nothing")):
             for left_by_a_kill in state.glob(f".{CURSOR_FILE}.*.partial"):
                 left_by_a_kill.unlink()
             yield
-    except BlockingIOError:
-        raise ToolTraceError(f"another pass is using {state}; this one did nothing") from None
     except OSError as error:
         raise ToolTraceError(f"{error.filename or 'the pass stopped'}: {exhaustion(error) or error.strerror}") from None
 

@@ -16,7 +16,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field, ValidationError
 
 from tooltrace_pytest.api.errors import BundleError, UsageError, cannot_write
-from tooltrace_pytest.api.text import at_field
+from tooltrace_pytest.api.text import first_problem
 from tooltrace_pytest.bundles.plans import Plan, find_plan, write_plan
 from tooltrace_pytest.bundles.store import Bundle, make_folder, replace_file, shown_path
 
@@ -74,10 +74,7 @@ class Queue:
         except OSError:
             raise UsageError(f"{shown_path(self.folder)} is not a queue; make one with `fleet enqueue`") from None
         except ValidationError as failure:
-            error = failure.errors()[0]
-            if error["loc"] == ("queue_version",) and isinstance(error["input"], int):
-                raise BundleError(f"{path}: it needs a newer tooltrace-pytest") from None
-            raise BundleError(f"{path}: {at_field(error)}") from None
+            raise BundleError(f"{path}: {first_problem(failure.errors())}") from None
 
     @cached_property
     def plan(self) -> Plan:
@@ -130,7 +127,7 @@ class Queue:
         except FileNotFoundError:
             return False
         except OSError as error:
-            raise BundleError(cannot_write(shown_path(self.folder), error)) from None
+            raise cannot_write(shown_path(self.folder), error) from None
         return True
 
     def beat(self, worker: str) -> float:
@@ -140,7 +137,7 @@ class Queue:
             heartbeat.touch()
             return heartbeat.stat().st_mtime
         except OSError as error:
-            raise BundleError(cannot_write(shown_path(self.folder), error)) from None
+            raise cannot_write(shown_path(self.folder), error) from None
 
     def is_alive(self, worker: str, now: float) -> bool:
         try:
