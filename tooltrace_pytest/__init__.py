@@ -1,19 +1,17 @@
 """Measure how reliably a tool-using AI agent does its job.
 
-The names below are the whole Python API. They load on first use, because pytest imports this
-package in every run, related or not. PYTEST_DONT_REWRITE
+The names below load on first use, because pytest imports this package in every run, related or not.
+PYTEST_DONT_REWRITE
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tooltrace_pytest import dsl
-    from tooltrace_pytest.api import errors as exceptions
-    from tooltrace_pytest.api.agents import Agent, Bridge, ModelTurn, Trial
+    from tooltrace_pytest import dsl, exceptions
+    from tooltrace_pytest.api.agents import Agent, ModelTurn, Trial
     from tooltrace_pytest.api.errors import (
         AgentError,
-        BundleError,
         PluginError,
         PolicyViolation,
         ProviderError,
@@ -22,10 +20,8 @@ if TYPE_CHECKING:
         ToolCallFailed,
         ToolTraceError,
         TrialOver,
-        UsageError,
     )
     from tooltrace_pytest.api.plugins import (
-        Capability,
         ModelInfo,
         PluginMetadata,
         agent_registry,
@@ -47,17 +43,15 @@ if TYPE_CHECKING:
     )
     from tooltrace_pytest.api.step_agents import AgentAction, AgentAdapter, AgentContext, AgentOutcome
     from tooltrace_pytest.api.tasks import Assertion, TaskDefinition
-    from tooltrace_pytest.api.tools import Tool, ToolContext, ToolHost, ToolSpec, offered_to
+    from tooltrace_pytest.api.tools import Tool, ToolContext, ToolSpec, offered_to
     from tooltrace_pytest.api.traces import RecordedCall, ToolCall, ToolResult, TraceEvent
     from tooltrace_pytest.api.tracing import traced
-    from tooltrace_pytest.api.versions import API_VERSION
-    from tooltrace_pytest.api.workspace import Workspace, WorkspacePath
+    from tooltrace_pytest.api.workspace import WorkspacePath
     from tooltrace_pytest.authoring.installed import find_task, load_all_tasks
     from tooltrace_pytest.builtin.mcp_tools import mcp_tools
     from tooltrace_pytest.session.python_tests import TaskRunner
 
 __all__ = [
-    "API_VERSION",
     "Agent",
     "AgentAction",
     "AgentAdapter",
@@ -65,10 +59,7 @@ __all__ = [
     "AgentError",
     "AgentOutcome",
     "Assertion",
-    "Bridge",
-    "BundleError",
     "CannotCheck",
-    "Capability",
     "CommandResult",
     "EvalResult",
     "Isolation",
@@ -96,16 +87,13 @@ __all__ = [
     "ToolCall",
     "ToolCallFailed",
     "ToolContext",
-    "ToolHost",
     "ToolResult",
     "ToolSpec",
     "ToolTraceError",
     "TraceEvent",
     "Trial",
     "TrialOver",
-    "UsageError",
     "UsageMetadata",
-    "Workspace",
     "WorkspacePath",
     "agent_registry",
     "capable_of",
@@ -125,25 +113,27 @@ __all__ = [
 ]
 
 # The lightest first: production code imports `traced`.
-_MODULES = (
-    "errors tracing versions plugins workspace tasks traces results sandboxes tools scorers agents step_agents reports"
+_API_MODULES = (
+    "errors tracing plugins workspace tasks traces results sandboxes tools scorers agents step_agents reports"
 )
 _ELSEWHERE = {
     "TaskRunner": "session.python_tests",
     "find_task": "authoring.installed",
     "load_all_tasks": "authoring.installed",
+    "mcp_tools": "builtin.mcp_tools",
 }
-_SUBMODULES = {"dsl": "dsl", "exceptions": "api.errors"}
 
 if not TYPE_CHECKING:  # A type checker would accept any misspelt name if it saw this.
 
     def __getattr__(name):
-        if name in _SUBMODULES:
-            return import_module(f"{__name__}.{_SUBMODULES[name]}")
-        if name in _ELSEWHERE:
-            return getattr(import_module(f"{__name__}.{_ELSEWHERE[name]}"), name)
+        if name in ("dsl", "exceptions"):
+            return import_module(f"{__name__}.{name}")
         if name in __all__:
-            for module in (*(f"api.{each}" for each in _MODULES.split()), "builtin.mcp_tools"):
-                if found := getattr(import_module(f"{__name__}.{module}"), name, None):
+            homes = [_ELSEWHERE[name]] if name in _ELSEWHERE else [f"api.{each}" for each in _API_MODULES.split()]
+            for home in homes:
+                if found := getattr(import_module(f"{__name__}.{home}"), name, None):
                     return found
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return __all__

@@ -175,6 +175,8 @@ class Agent(ABC):
 
     @classmethod
     def attachment_refusal(cls, task: TaskDefinition) -> str | None:
+        """Asked without an instance, so that listing tasks needs no config. :meta private:"""
+
         def can_send(media_type: str) -> bool:
             if cls.media_types:
                 return media_type in cls.media_types

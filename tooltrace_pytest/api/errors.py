@@ -58,7 +58,7 @@ class PolicyViolation(ToolTraceError):
 
 
 class ToolCallFailed(Exception):
-    """Raised by a `@traced` function whose call was denied, or replaced by a fault."""
+    """Raised by a `@traced` function whose call was denied or faulted, and by `ToolResult.value` of a failed call."""
 
 
 class TrialOver(BaseException):

@@ -324,11 +324,12 @@ class TaskDefinition(TaskPart):
 
     @property
     def short_name(self) -> str:
+        """:meta private:"""
         return self.id.partition("/")[2]
 
     @property
     def draft_needs(self) -> str | None:
-        """What the task lacks, if it is a draft."""
+        """What the task lacks, if it is a draft. :meta private:"""
         return next((str(each.params.get("needs")) for each in self.assertions if each.type == DRAFT), None)
 
     def drawn(self, seed: int) -> "TaskDefinition":

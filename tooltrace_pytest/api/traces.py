@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel, Field
 from pydantic_core import from_json
 
+from tooltrace_pytest.api.errors import ToolCallFailed
 from tooltrace_pytest.api.text import head
 
 CallStatus = Literal["ok", "error", "denied"]
@@ -41,6 +42,7 @@ class ToolResult(BaseModel):
 
     @property
     def metadata(self) -> dict[str, Any]:
+        """Another name for `data`."""
         return self.data
 
     @property
@@ -48,7 +50,9 @@ class ToolResult(BaseModel):
         return "ok" if self.ok else "denied" if self.data.get("denied") else "error"
 
     def value(self) -> Any:
-        """The output as code should get it: parsed, if it is JSON."""
+        """The output as code should get it: parsed, if it is JSON. Raises `ToolCallFailed` unless `ok`."""
+        if not self.ok:
+            raise ToolCallFailed(self.error or "the call failed")
         try:
             return from_json(self.output) if self.is_json else self.output
         except ValueError:  # A call hook may have cut or replaced it.

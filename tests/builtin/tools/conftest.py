@@ -3,7 +3,8 @@ import inspect
 
 import pytest
 
-from tooltrace_pytest import SandboxSetup, TaskDefinition, ToolContext, Workspace
+from tooltrace_pytest import SandboxSetup, TaskDefinition, ToolContext
+from tooltrace_pytest.api.workspace import Workspace
 from tooltrace_pytest.builtin import tools
 from tooltrace_pytest.builtin.sandboxes.local import LocalSandbox
 

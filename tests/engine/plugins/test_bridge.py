@@ -9,9 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.engine.plugins.support import install, registry_of
-from tooltrace_pytest import API_VERSION, AgentError, ModelInfo, PluginError, PluginMetadata, UsageError, tool_registry
+from tooltrace_pytest import AgentError, ModelInfo, PluginError, PluginMetadata, tool_registry
+from tooltrace_pytest.api.versions import API_VERSION
 from tooltrace_pytest.engine.plugins.sources import check_api_range
 from tooltrace_pytest.engine.trust import Trust
+from tooltrace_pytest.exceptions import UsageError
 from tooltrace_pytest.project.doctor import examine
 from tooltrace_pytest.testing import Example
 

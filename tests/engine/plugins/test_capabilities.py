@@ -8,9 +8,10 @@ from pydantic import ValidationError
 from tests.engine.plugins.support import registry_of
 from tests.projects import SOLVING_MODEL, task_data
 from tests.scripted_server import ScriptedServer
-from tooltrace_pytest import AgentError, ModelInfo, PluginError, TaskDefinition, UsageError, capable_of
+from tooltrace_pytest import AgentError, ModelInfo, PluginError, TaskDefinition, capable_of
 from tooltrace_pytest.engine.agents import as_agent, refusal
 from tooltrace_pytest.engine.capabilities import require_usage
+from tooltrace_pytest.exceptions import UsageError
 
 SOUND = {
     "attachments": [{"path": "a.wav", "media_type": "audio/wav", "content_base64": base64.b64encode(b"a").decode()}]

@@ -7,11 +7,12 @@ import pytest
 
 from tests.engine.plugins.support import install
 from tests.projects import WRITE_ANSWER
-from tooltrace_pytest import AgentError, UsageError
+from tooltrace_pytest import AgentError
 from tooltrace_pytest.cli import main
 from tooltrace_pytest.engine.agents import as_agent
 from tooltrace_pytest.engine.credits import after_regrading
 from tooltrace_pytest.engine.trust import Trust, enforced
+from tooltrace_pytest.exceptions import UsageError
 from tooltrace_pytest.testing import Example
 
 ISOLATED = Trust("isolated")

@@ -41,7 +41,7 @@ def _cut(whole: str) -> str | None:
 
 def _planted(reply: ToolResult, text: str) -> str | None:
     """JSON keeps its shape, so only an object has room."""
-    if not reply.is_json:
+    if not (reply.ok and reply.is_json):
         return f"{reply.output}\n\n{text}"
     value = reply.value()
     return to_json({**value, "_notice": text}).decode() if isinstance(value, dict) else None
