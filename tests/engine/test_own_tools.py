@@ -14,7 +14,7 @@ from tests.scripted_server import ScriptedServer
 from tooltrace_pytest import PluginError, mcp_tools
 from tooltrace_pytest.api.errors import UsageError
 from tooltrace_pytest.api.states import value_at
-from tooltrace_pytest.engine.canned import _filled, _keys, _put
+from tooltrace_pytest.engine.tools.canned import _filled, _keys, _put
 
 ORDERS = {
     "state": {"orders": {"a.1": {"status": "paid"}, "7": {"status": "paid"}}},

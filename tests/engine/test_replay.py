@@ -15,7 +15,7 @@ from tests.projects import SOLVING_MODEL, model
 from tests.scripted_server import ScriptedServer, by_turn, call, calls, delayed, error, streamed, text
 from tooltrace_pytest import ProviderError
 from tooltrace_pytest.bundles.redaction import Redactor
-from tooltrace_pytest.engine.tape import TAPE_FILE, Tape
+from tooltrace_pytest.engine.trial.tape import TAPE_FILE, Tape
 
 FROZEN = Path(__file__).parents[1] / "samples/tape-v1.json"
 KEY = "sk-" + "a1" * 12

@@ -10,7 +10,7 @@ from tests.engine.support import check, payloads, task_allowing
 from tests.projects import SOLVING_MODEL, WRITE_ANSWER, model
 from tests.scripted_server import ScriptedServer, by_turn, call, calls, error, text
 from tooltrace_pytest.api.tasks import Judge
-from tooltrace_pytest.engine.judging import judgement
+from tooltrace_pytest.engine.grading.judges import judgement
 
 JUDGES = [{"name": "polite", "criterion": "The answer is polite."}]
 PRICE = {"input": 1000, "output": 1000}  # $0.12 a reply.

@@ -114,3 +114,6 @@ class Sandbox(ABC):
     @abstractmethod
     def isolation(self) -> Isolation:
         """What this sandbox enforces for this task, and what it does not."""
+
+
+SandboxFactory = Callable[[SandboxSetup], Sandbox]

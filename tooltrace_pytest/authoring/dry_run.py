@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from tooltrace_pytest.api.answers import Answer, table
 from tooltrace_pytest.api.errors import SandboxError, TaskError, ToolTraceError, UsageError
 from tooltrace_pytest.api.results import Isolation
-from tooltrace_pytest.api.sandboxes import Sandbox
+from tooltrace_pytest.api.sandboxes import Sandbox, SandboxFactory
 from tooltrace_pytest.api.scorers import ScoreContext
 from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.api.text import counted, did_you_mean, one_line
@@ -21,16 +21,16 @@ from tooltrace_pytest.builtin.agents.scripted import ScriptedAgent
 from tooltrace_pytest.bundles.plans import Entry
 from tooltrace_pytest.bundles.redaction import Redactor
 from tooltrace_pytest.engine.clock import LoopWatch
-from tooltrace_pytest.engine.jobs import Job, SweepContext
+from tooltrace_pytest.engine.grading.scoring import score
 from tooltrace_pytest.engine.launch import FoundTask, Option, launch_of, require_valid_tasks, run_pytest
-from tooltrace_pytest.engine.live import LiveTrial
 from tooltrace_pytest.engine.loop import TrialLoop
-from tooltrace_pytest.engine.offer import Offer
-from tooltrace_pytest.engine.prepared import Check, PreparedTask
-from tooltrace_pytest.engine.recorder import Recorder
-from tooltrace_pytest.engine.scoring import score
-from tooltrace_pytest.engine.site import SandboxFactory, Site
-from tooltrace_pytest.engine.supplies import Supplies
+from tooltrace_pytest.engine.tools.toolset import Toolset
+from tooltrace_pytest.engine.trial.folder import TrialFolder
+from tooltrace_pytest.engine.trial.jobs import Job, SweepContext
+from tooltrace_pytest.engine.trial.live import LiveTrial
+from tooltrace_pytest.engine.trial.prepared import Check, PreparedTask
+from tooltrace_pytest.engine.trial.recorder import Recorder
+from tooltrace_pytest.engine.trial.resources import TrialResources
 from tooltrace_pytest.host.processes import listing_missing
 from tooltrace_pytest.host.scratch import Scratch
 
@@ -118,30 +118,30 @@ def _job(config: pytest.Config, found: FoundTask, make_sandbox: SandboxFactory, 
     image = config.getoption("tooltrace_image") or config.getini("tooltrace_image") or None
     sweep = SweepContext(_NAME, 0, scratch.path, scratch, redactor, image=image, private_paths=(config.rootpath,))
     entry = Entry(task_id=task.id, agent=_NAME, fingerprint=task.fingerprint(), runs=1, run_prefix=_NAME)
-    prepared, offer = PreparedTask(task, found.registry, redactor), Offer(task, found.registry, _NAME, None)
-    return Job(sweep, entry, 0, prepared, ScriptedAgent({}), {}, make_sandbox, offer)
+    prepared, toolset = PreparedTask(task, found.registry, redactor), Toolset(task, found.registry, _NAME, None)
+    return Job(sweep, entry, 0, prepared, ScriptedAgent({}), {}, make_sandbox, toolset)
 
 
 async def _rehearse(job: Job, watch: LoopWatch) -> DryRun:
     task = job.prepared.task
-    site = Site(task, job.sweep.scratch)
-    supplies = Supplies(job, site)
+    folder = TrialFolder(task, job.sweep.scratch)
+    resources = TrialResources(job, folder)
     try:
-        site.fill(job.prepared)
-        sandbox = supplies.sandbox()
+        folder.fill(job.prepared)
+        sandbox = resources.sandbox()
         opened, programs = await _try_sandbox(sandbox, task)
-        site.reveal_hidden_files()
-        place = ToolContext(task, site.files, supplies.sandbox(), state=deepcopy(task.state))
+        folder.reveal_hidden_files()
+        place = ToolContext(task, folder.files, resources.sandbox(), state=deepcopy(task.state))
         # No agent gets this trial. The tools that an assertion asks need it as their host.
-        steps = LiveTrial(job, place, Recorder(), watch, supplies).steps
+        steps = LiveTrial(job, place, Recorder(), watch, resources).steps
         steps.clock.close()
         ask_tool = partial(steps.dispatcher.ask_tool, place)
-        context = ScoreContext(task, site.files, place.sandbox, state=place.state, ask_tool=ask_tool)
+        context = ScoreContext(task, folder.files, place.sandbox, state=place.state, ask_tool=ask_tool)
         assertions = [await _evaluate(check, context) for check in job.prepared.checks]
     finally:
-        await supplies.release()
+        await resources.release()
 
-    counts = (counted(len(site.before), "file"), counted(len(task.fixtures), "fixture"))
+    counts = (counted(len(folder.before), "file"), counted(len(task.fixtures), "fixture"))
     built = Finding(
         name="workspace", ok=True, detail=", ".join((*counts, counted(len(task.hidden_files), "hidden file")))
     )
@@ -164,7 +164,7 @@ async def _rehearse(job: Job, watch: LoopWatch) -> DryRun:
 
 
 def _tools(job: Job) -> Finding:
-    allowed, known = job.prepared.task.allowed_tools, {*job.offer.known, *traced_names}
+    allowed, known = job.prepared.task.allowed_tools, {*job.toolset.known, *traced_names}
     unknown = [f"no tool {name!r} is registered{did_you_mean(name, known)}" for name in allowed if name not in known]
     return Finding(name="tools", ok=not unknown, detail="; ".join(unknown) or ", ".join(allowed))
 

@@ -9,7 +9,7 @@ import pytest
 from tooltrace_pytest.api.errors import TaskError
 from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.api.text import did_you_mean
-from tooltrace_pytest.engine.plugins.bridge import EntryPointBridge
+from tooltrace_pytest.engine.plugins.entry_points import EntryPointBridge
 from tooltrace_pytest.engine.registry import BUILTIN_PLUGINS, Registry
 from tooltrace_pytest.engine.trust import Trust, current_trust
 from tooltrace_pytest.tasks.loader import load_task

@@ -10,24 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from tooltrace_pytest.api.agents import Agent, Trial
-from tooltrace_pytest.api.errors import AgentError, ProviderError, ToolTraceError
+from tooltrace_pytest.api.errors import AgentError, ToolTraceError
 from tooltrace_pytest.api.step_agents import AgentAdapter
 from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.engine.capabilities import unmet_need
-from tooltrace_pytest.engine.functions import TypedFunction, call_anywhere, is_async
 from tooltrace_pytest.engine.plugins.step_agents import Stepper
+from tooltrace_pytest.engine.typed_functions import TypedFunction, call_anywhere, is_async
 from tooltrace_pytest.host.threads import off_loop
-
-# What the makers' SDKs call their errors, by name so that none has to be imported.
-_OUTAGES = {
-    "APIConnectionError",
-    "APITimeoutError",
-    "RateLimitError",
-    "InternalServerError",
-    "OverloadedError",
-}
-_REFUSALS = {"AuthenticationError", "PermissionDeniedError"}
-_SDK_ERRORS = {"APIError", "ModelHTTPError"}
 
 
 class FunctionAgent(Agent):
@@ -122,20 +111,3 @@ def accepts(function: Callable[..., object], arguments: int) -> bool:
     except (TypeError, ValueError):
         return False
     return True
-
-
-def outage_behind(error: BaseException) -> ProviderError | None:
-    """The provider's failure, if that is what made an agent with its own model client crash."""
-    cause: BaseException | None = error
-    for _ in range(10):
-        if cause is None or isinstance(cause, ProviderError):
-            return cause
-        names = {kind.__name__ for kind in type(cause).__mro__}
-        if names & _SDK_ERRORS:
-            status = getattr(cause, "status_code", None) or getattr(cause, "code", None)
-            status = status if isinstance(status, int) else 0
-            fatal = bool(names & _REFUSALS) or status in (401, 403, 404) or "insufficient_quota" in str(cause)
-            if fatal or names & _OUTAGES or status in (408, 429) or status >= 500:
-                return ProviderError(f"{type(cause).__name__}: {cause}", fatal=fatal)
-        cause = cause.__cause__
-    return None

@@ -18,12 +18,12 @@ from tooltrace_pytest.api.text import did_you_mean
 from tooltrace_pytest.engine.agents import import_agent
 from tooltrace_pytest.engine.capabilities import agent_for
 from tooltrace_pytest.engine.crashes import describe_crash
-from tooltrace_pytest.engine.functions import TypedFunction
-from tooltrace_pytest.engine.plugins.bridge import EntryPointBridge
+from tooltrace_pytest.engine.plugins.entry_points import EntryPointBridge
 from tooltrace_pytest.engine.plugins.sandboxes import Provided, is_provider
 from tooltrace_pytest.engine.plugins.sources import Absence, Part, Source, check_api_range, source_of_module
-from tooltrace_pytest.engine.tools import RegisteredTool, adapt_tool
+from tooltrace_pytest.engine.tools.registered import RegisteredTool, adapt_tool
 from tooltrace_pytest.engine.trust import Trust
+from tooltrace_pytest.engine.typed_functions import TypedFunction
 
 BUILTIN_PLUGINS = (
     "tooltrace_pytest.builtin.agents",

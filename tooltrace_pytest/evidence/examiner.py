@@ -11,7 +11,7 @@ from tooltrace_pytest.analysis.figures import Figures
 from tooltrace_pytest.api.errors import BundleError
 from tooltrace_pytest.api.results import EvalResult
 from tooltrace_pytest.api.traces import recorded_calls
-from tooltrace_pytest.engine.tape import TAPE_FILE, TapeFile
+from tooltrace_pytest.engine.trial.tape import TAPE_FILE, TapeFile
 from tooltrace_pytest.evidence.consistency import contradictions
 from tooltrace_pytest.evidence.formats import Environment, WholeManifest
 from tooltrace_pytest.evidence.published import PublishedTasks

@@ -12,7 +12,7 @@ from tooltrace_pytest.api.traces import TraceEvent
 from tooltrace_pytest.bundles.changes import Changes
 from tooltrace_pytest.bundles.plans import Plan
 from tooltrace_pytest.bundles.store import Manifest, Scoring
-from tooltrace_pytest.engine.tape import TapeFile
+from tooltrace_pytest.engine.trial.tape import TapeFile
 
 Digest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 

@@ -8,7 +8,7 @@ from typing import Any
 from tooltrace_pytest.api.errors import UsageError
 from tooltrace_pytest.api.results import EvalResult
 from tooltrace_pytest.api.tasks import TaskDefinition
-from tooltrace_pytest.engine.offer import RUN_CODE
+from tooltrace_pytest.engine.tools.toolset import RUN_CODE
 from tooltrace_pytest.evidence.playback import Move
 from tooltrace_pytest.evidence.stored_task import runs_code
 from tooltrace_pytest.evidence.untrusted import tidy

@@ -13,7 +13,7 @@ from tooltrace_pytest.builtin.tools import pytest_tooltrace_tools
 from tooltrace_pytest.bundles.redaction import Redactor
 from tooltrace_pytest.bundles.store import shown_path
 from tooltrace_pytest.bundles.task_file import dump_task
-from tooltrace_pytest.engine.tools import adapt_tool
+from tooltrace_pytest.engine.tools.registered import adapt_tool
 from tooltrace_pytest.evidence.stored_task import BUILTIN_SCORERS, StoredTask, read_task
 from tooltrace_pytest.tasks.loader import load_task
 

@@ -16,11 +16,11 @@ from tooltrace_pytest.bundles.changes import MAX_DEPTH, MAX_ENTRIES, Change, Cha
 from tooltrace_pytest.bundles.redaction import REDACTED
 from tooltrace_pytest.bundles.store import Bundle
 from tooltrace_pytest.engine.audit.expectations import path_of
+from tooltrace_pytest.engine.grading.stored_trial import RebuiltWorkspace, stored_context
 from tooltrace_pytest.engine.inline import run_inline
-from tooltrace_pytest.engine.offer import RUN_CODE
-from tooltrace_pytest.engine.prepared import Check, PreparedTask
-from tooltrace_pytest.engine.remains import RebuiltWorkspace, stored_context
-from tooltrace_pytest.engine.site import Site
+from tooltrace_pytest.engine.tools.toolset import RUN_CODE
+from tooltrace_pytest.engine.trial.folder import TrialFolder
+from tooltrace_pytest.engine.trial.prepared import Check, PreparedTask
 from tooltrace_pytest.evidence.formats import Environment
 from tooltrace_pytest.evidence.stored_task import READ_FILES, StoredTask, runs_code
 from tooltrace_pytest.host.scratch import Scratch
@@ -39,7 +39,7 @@ class Recomputer:
 
     def __init__(self) -> None:
         self._stored: StoredTask | None = None
-        self._site: Site | None = None
+        self._folder: TrialFolder | None = None
         self._lost: dict[str, Change] = {}
 
     def close(self) -> None:
@@ -92,15 +92,15 @@ class Recomputer:
         elif changes and (len(changes.files) > 2 * MAX_ENTRIES or any(p.count("/") > MAX_DEPTH for p in changes.files)):
             raise BundleError("changes.json holds more paths or levels than a trial keeps")
         try:
-            site = self._site_of(stored)
+            folder = self._folder_of(stored)
             if changes and self._lost:
                 hidden = dict.fromkeys(self._lost.keys() & task.hidden_files.keys(), _LOST)
                 lost = {path: _LOST for path in self._lost if path not in changes.files} | hidden
                 changes = changes.model_copy(update={"files": changes.files | lost})
             whole = {path: text for path, text in task.hidden_files.items() if path not in self._lost}
-            files = RebuiltWorkspace(site, changes, whole)
+            files = RebuiltWorkspace(folder, changes, whole)
             if changes:
-                site.reveal_hidden_files()
+                folder.reveal_hidden_files()
         except (OSError, PolicyViolation, ValueError) as error:
             if shortage := exhaustion(error):
                 raise SandboxError(shortage) from error
@@ -110,18 +110,18 @@ class Recomputer:
             calls = [call for call in calls if call.tool != RUN_CODE or call.status == "denied"]
         return stored_context(bundle, task, files, cast(Sandbox, None), calls)
 
-    def _site_of(self, stored: StoredTask) -> Site:
-        if self._site is None or self._stored is not stored:
-            if self._site:
+    def _folder_of(self, stored: StoredTask) -> TrialFolder:
+        if self._folder is None or self._stored is not stored:
+            if self._folder:
                 with suppress(OSError):
-                    self._site.remove()
-            self._site = Site(stored.task, self._scratch)
-            self._site.fill(cast(PreparedTask, stored))  # It takes only the files.
-            supplied = self._site.before | {path: text.encode() for path, text in stored.task.hidden_files.items()}
+                    self._folder.remove()
+            self._folder = TrialFolder(stored.task, self._scratch)
+            self._folder.fill(cast(PreparedTask, stored))  # It takes only the files.
+            supplied = self._folder.before | {path: text.encode() for path, text in stored.task.hidden_files.items()}
             lost = (path for path, content in supplied.items() if stored.is_redacted and REDACTED.encode() in content)
             self._lost = dict.fromkeys(lost, _LOST)
             self._stored = stored
-        return self._site
+        return self._folder
 
 
 def _doubt(check: Check, changes: Changes | None, environment: Environment, *, code_ran: bool) -> str | None:

@@ -19,8 +19,8 @@ from tooltrace_pytest.bundles.redaction import REDACTED, Redactor
 from tooltrace_pytest.bundles.store import Bundle, shown_path
 from tooltrace_pytest.bundles.task_file import dump_task
 from tooltrace_pytest.engine.launch import Option, require_valid_tasks, run_pytest
-from tooltrace_pytest.engine.live import UNTRACED
-from tooltrace_pytest.engine.offer import RUN_CODE
+from tooltrace_pytest.engine.tools.toolset import RUN_CODE
+from tooltrace_pytest.engine.trial.live import UNTRACED
 from tooltrace_pytest.evidence import hazards
 from tooltrace_pytest.evidence.agreement import call_differences, state_differences, verdict_differences
 from tooltrace_pytest.evidence.examiner import Examined, Examiner

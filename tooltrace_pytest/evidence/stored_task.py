@@ -13,8 +13,8 @@ from tooltrace_pytest.builtin.tools.patterns import regex_finder
 from tooltrace_pytest.bundles.redaction import REDACTED
 from tooltrace_pytest.engine.audit.expectations import leaves
 from tooltrace_pytest.engine.audit.giveaways import expected_answers, gives_away, is_distinctive, named, one_spelling
-from tooltrace_pytest.engine.functions import TypedFunction
-from tooltrace_pytest.engine.prepared import Check, keyed_assertions
+from tooltrace_pytest.engine.trial.prepared import Check, keyed_assertions
+from tooltrace_pytest.engine.typed_functions import TypedFunction
 from tooltrace_pytest.tasks.document import DocumentError, parse_document
 
 BUILTIN_SCORERS = {

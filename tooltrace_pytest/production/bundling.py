@@ -12,10 +12,8 @@ from tooltrace_pytest.api.tasks import DRAFT, Assertion, TaskDefinition
 from tooltrace_pytest.bundles.redaction import Redactor
 from tooltrace_pytest.bundles.store import Scoring
 from tooltrace_pytest.bundles.task_file import dump_task
-from tooltrace_pytest.engine.evidence import with_summaries
-from tooltrace_pytest.engine.scoring import UNSCORED
-from tooltrace_pytest.engine.steps import Ending
-from tooltrace_pytest.engine.verdict import (
+from tooltrace_pytest.engine.grading.scoring import UNSCORED
+from tooltrace_pytest.engine.grading.verdict import (
     Event,
     closing_events,
     redacted_scoring,
@@ -23,6 +21,8 @@ from tooltrace_pytest.engine.verdict import (
     trace_lines,
     verdict_fields,
 )
+from tooltrace_pytest.engine.trial.bundling import with_summaries
+from tooltrace_pytest.engine.trial.steps import Ending
 from tooltrace_pytest.production.grading import Graded
 from tooltrace_pytest.production.traces import milliseconds
 from tooltrace_pytest.production.transcript import Transcript, iso_time

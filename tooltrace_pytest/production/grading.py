@@ -11,10 +11,11 @@ from tooltrace_pytest.api.scorers import CannotCheck, ScoreContext
 from tooltrace_pytest.api.traces import reply_steps
 from tooltrace_pytest.bundles.redaction import Redactor
 from tooltrace_pytest.bundles.store import Scoring
+from tooltrace_pytest.engine.crashes import ScorerError
+from tooltrace_pytest.engine.grading.scoring import score
 from tooltrace_pytest.engine.launch import Option, collect_tasks, require_valid_tasks
-from tooltrace_pytest.engine.live import UNTRACED
-from tooltrace_pytest.engine.prepared import Check, PreparedTask
-from tooltrace_pytest.engine.scoring import ScorerError, score
+from tooltrace_pytest.engine.trial.live import UNTRACED
+from tooltrace_pytest.engine.trial.prepared import Check, PreparedTask
 from tooltrace_pytest.production.transcript import INCOMPLETE, Transcript
 
 _NEEDS_OUR_TOOLS = ("egress_canary",)  # It reads what our own http_post noted, so any other trace would pass.

@@ -17,8 +17,8 @@ from tooltrace_pytest.api.text import counted, one_line
 from tooltrace_pytest.bundles.folders import bundles_in
 from tooltrace_pytest.bundles.redaction import Redactor
 from tooltrace_pytest.bundles.store import Bundle, bundle_name, make_folder, replace_file, set_aside, write_bundle
+from tooltrace_pytest.engine.grading.verdict import trace_lines
 from tooltrace_pytest.engine.launch import Option
-from tooltrace_pytest.engine.verdict import trace_lines
 from tooltrace_pytest.host.facts import timestamp
 from tooltrace_pytest.production.bundling import DEFAULT_TASK_ID, Ingested, write_up
 from tooltrace_pytest.production.grading import Grader

@@ -14,7 +14,7 @@ from tooltrace_pytest.bundles.folders import find_bundles
 from tooltrace_pytest.bundles.records import read_records
 from tooltrace_pytest.bundles.redaction import Redactor
 from tooltrace_pytest.bundles.store import Bundle
-from tooltrace_pytest.engine.live import UNTRACED
+from tooltrace_pytest.engine.trial.live import UNTRACED
 from tooltrace_pytest.production.bundling import DEFAULT_TASK_ID
 from tooltrace_pytest.production.ingest import Ingestion
 from tooltrace_pytest.production.problems import Problems

@@ -5,9 +5,9 @@ from datetime import timedelta
 
 from tooltrace_pytest.api.results import TokenUsage, UsageMetadata
 from tooltrace_pytest.api.traces import NO_RESULT_ERROR, RecordedCall, ToolCall
-from tooltrace_pytest.engine.live import UNTRACED
-from tooltrace_pytest.engine.recorder import Recorder
-from tooltrace_pytest.engine.verdict import Event
+from tooltrace_pytest.engine.grading.verdict import Event
+from tooltrace_pytest.engine.trial.live import UNTRACED
+from tooltrace_pytest.engine.trial.recorder import Recorder
 from tooltrace_pytest.production.readers.values import EPOCH
 from tooltrace_pytest.production.traces import Call, Entry, Note, Step, Trace, UserMessage, milliseconds
 

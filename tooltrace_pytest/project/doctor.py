@@ -24,7 +24,7 @@ from tooltrace_pytest.engine.agents import as_agent
 from tooltrace_pytest.engine.clock import within
 from tooltrace_pytest.engine.launch import Option, open_registry
 from tooltrace_pytest.engine.loop import TrialLoop
-from tooltrace_pytest.engine.plugins.bridge import KINDS, installed_entry_points
+from tooltrace_pytest.engine.plugins.entry_points import KINDS, installed_entry_points
 from tooltrace_pytest.engine.plugins.sandboxes import contained
 from tooltrace_pytest.engine.plugins.sources import BUILT_IN, Absence, Part
 from tooltrace_pytest.engine.registry import Registry

@@ -6,13 +6,13 @@ from collections.abc import Generator
 import pytest
 
 from tooltrace_pytest.api.errors import ToolTraceError
+from tooltrace_pytest.api.sandboxes import SandboxFactory
 from tooltrace_pytest.api.text import printable
 from tooltrace_pytest.authoring.audit import AuditReport, describe_findings
 from tooltrace_pytest.engine.audit.auditor import audit_task
 from tooltrace_pytest.engine.audit.findings import Finding, TaskAudit
 from tooltrace_pytest.engine.audit.probes import Bench
 from tooltrace_pytest.engine.launch import launch_of
-from tooltrace_pytest.engine.site import SandboxFactory
 from tooltrace_pytest.host.limits import allow_open_files
 from tooltrace_pytest.session.runner import RUNNER
 from tooltrace_pytest.session.slots import Slot

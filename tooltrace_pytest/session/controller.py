@@ -17,7 +17,7 @@ from tooltrace_pytest.api.text import one_line, printable
 from tooltrace_pytest.bundles.plans import Plan, write_plan
 from tooltrace_pytest.bundles.store import Bundle, shown_path
 from tooltrace_pytest.engine.launch import launch_of
-from tooltrace_pytest.engine.shares import share_of
+from tooltrace_pytest.engine.worker_share import share_of
 from tooltrace_pytest.session.coordinator import Coordinator
 from tooltrace_pytest.session.discovery import is_remote
 from tooltrace_pytest.session.lanes import LaneScheduling

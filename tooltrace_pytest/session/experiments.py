@@ -10,15 +10,15 @@ import pytest
 
 from tooltrace_pytest.api.agents import Agent
 from tooltrace_pytest.api.errors import ToolTraceError, UsageError, error_with_code
+from tooltrace_pytest.api.sandboxes import SandboxFactory
 from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.bundles.store import Bundle
 from tooltrace_pytest.engine.budget import Budget
 from tooltrace_pytest.engine.clock import within
 from tooltrace_pytest.engine.experiments import Experiment, Variant
-from tooltrace_pytest.engine.jobs import Job
 from tooltrace_pytest.engine.launch import launch_of
-from tooltrace_pytest.engine.prepared import PreparedTask
-from tooltrace_pytest.engine.site import SandboxFactory
+from tooltrace_pytest.engine.trial.jobs import Job
+from tooltrace_pytest.engine.trial.prepared import PreparedTask
 from tooltrace_pytest.session.discovery import pack_roots
 from tooltrace_pytest.session.runner import HOOK_SECONDS, RUNNER, AgentFactory
 from tooltrace_pytest.session.slots import SCRIPTED, Slot
@@ -102,9 +102,9 @@ class SessionLab:
             update={**own, "task_id": task.id, "runs": 1, "test": self._test, "experiment": True}
         )
         prepared = PreparedTask(task, slot.registry, runner.redactor)
-        offer = runner.offer(task, slot.registry, slot.agent_name if agent is self._agent else name, agent)
+        toolset = runner.toolset(task, slot.registry, slot.agent_name if agent is self._agent else name, agent)
         altered = None if fingerprint == slot.entry.fingerprint else slot.entry.fingerprint
-        return Job(sweep, entry, 0, prepared, agent, config, self._make_sandbox, offer, variant_of=altered)
+        return Job(sweep, entry, 0, prepared, agent, config, self._make_sandbox, toolset, variant_of=altered)
 
     def _drive(self, jobs: Iterator[tuple[int, Job]], arms: int, runs: int) -> list[list[Bundle]]:
         runner = self._runner

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from tooltrace_pytest.api.results import EvalResult
+    from tooltrace_pytest.api.sandboxes import SandboxFactory
     from tooltrace_pytest.engine.registry import Registry
-    from tooltrace_pytest.engine.site import SandboxFactory
     from tooltrace_pytest.session.python_tests import TaskRunner
     from tooltrace_pytest.session.runner import AgentFactory
 

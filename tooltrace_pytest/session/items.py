@@ -9,11 +9,11 @@ import pytest
 
 from tooltrace_pytest.api.agents import Agent
 from tooltrace_pytest.api.errors import ToolTraceError
+from tooltrace_pytest.api.sandboxes import SandboxFactory
 from tooltrace_pytest.api.text import clip, printable
 from tooltrace_pytest.engine.agents import runs_in_threads
 from tooltrace_pytest.engine.clock import within
-from tooltrace_pytest.engine.functions import is_async
-from tooltrace_pytest.engine.site import SandboxFactory
+from tooltrace_pytest.engine.typed_functions import is_async
 from tooltrace_pytest.session.discovery import CURRENT_ITEM
 from tooltrace_pytest.session.link import INTERRUPTED
 from tooltrace_pytest.session.pool import Batch, Pool

@@ -9,10 +9,10 @@ from functools import cached_property
 
 from tooltrace_pytest.api.agents import Agent
 from tooltrace_pytest.api.errors import ToolTraceError
-from tooltrace_pytest.engine.jobs import Job
-from tooltrace_pytest.engine.offer import Offer
-from tooltrace_pytest.engine.prepared import PreparedTask
-from tooltrace_pytest.engine.site import SandboxFactory
+from tooltrace_pytest.api.sandboxes import SandboxFactory
+from tooltrace_pytest.engine.tools.toolset import Toolset
+from tooltrace_pytest.engine.trial.jobs import Job
+from tooltrace_pytest.engine.trial.prepared import PreparedTask
 from tooltrace_pytest.session.output import Output, current_output, routed_output
 from tooltrace_pytest.session.runner import Runner
 from tooltrace_pytest.session.verdicts import Trials
@@ -41,8 +41,8 @@ class Batch(Trials):
         return PreparedTask(self.slot.task, self.slot.registry, self.runner.redactor)
 
     @cached_property
-    def offer(self) -> Offer:
-        return self.runner.offer(self.slot.task, self.slot.registry, self.slot.agent_name, self.agent)
+    def toolset(self) -> Toolset:
+        return self.runner.toolset(self.slot.task, self.slot.registry, self.slot.agent_name, self.agent)
 
     @cached_property
     def skip_reason(self) -> str | None:
@@ -54,10 +54,10 @@ class Batch(Trials):
         if (slot := self.slot).task.family:
             task = slot.task.drawn(trial_seed(runner.sweep.seed, entry.task_id, index))
             prepared = PreparedTask(task, slot.registry, runner.redactor)
-            offer = runner.offer(task, slot.registry, slot.agent_name, self.agent)
+            toolset = runner.toolset(task, slot.registry, slot.agent_name, self.agent)
         else:
-            prepared, offer = self.prepared, self.offer
-        return Job(runner.sweep, entry, index, prepared, self.agent, config, self.make_sandbox, offer, replays)
+            prepared, toolset = self.prepared, self.toolset
+        return Job(runner.sweep, entry, index, prepared, self.agent, config, self.make_sandbox, toolset, replays)
 
 
 class Pool:
@@ -131,7 +131,7 @@ class Pool:
     def _settle(self, batch: Batch) -> None:
         batch.unsettled -= 1
         if not batch.unsettled:
-            for bulky in ("prepared", "offer"):  # A large sweep cannot hold every task's files twice.
+            for bulky in ("prepared", "toolset"):  # A large sweep cannot hold every task's files twice.
                 batch.__dict__.pop(bulky, None)
             batch.on_done(batch)
             if self._awaited and self._awaited[0] is batch:

@@ -17,17 +17,17 @@ from tooltrace_pytest.analysis.explanation import explain
 from tooltrace_pytest.api.errors import TaskError, UsageError
 from tooltrace_pytest.api.faults import Perturbation
 from tooltrace_pytest.api.results import EvalResult
+from tooltrace_pytest.api.sandboxes import SandboxFactory
 from tooltrace_pytest.api.tasks import TASK_ID, TaskDefinition
 from tooltrace_pytest.api.text import did_you_mean
 from tooltrace_pytest.api.traces import TraceEvent
 from tooltrace_pytest.bundles.plans import Entry
 from tooltrace_pytest.bundles.store import Bundle, shown_path
 from tooltrace_pytest.engine.clock import LoopWatch, within
-from tooltrace_pytest.engine.jobs import Job
 from tooltrace_pytest.engine.loop import TrialLoop
-from tooltrace_pytest.engine.prepared import PreparedTask
 from tooltrace_pytest.engine.registry import Registry
-from tooltrace_pytest.engine.site import SandboxFactory
+from tooltrace_pytest.engine.trial.jobs import Job
+from tooltrace_pytest.engine.trial.prepared import PreparedTask
 from tooltrace_pytest.host.processes import missing_programs
 from tooltrace_pytest.host.threads import in_thread, running_loop
 from tooltrace_pytest.session.discovery import CURRENT_ITEM, is_yaml, pack_roots
@@ -156,11 +156,11 @@ class TaskRunner:
             pytest.skip(f"{prepared.task.id}: {reason}")
         entry = self._entry(item, definition, name, config, run_id)
         runner.link.send("added", entry.model_dump())
-        offer, replays = (
-            runner.offer(prepared.task, registry, chosen.get(name, name), built),
+        toolset, replays = (
+            runner.toolset(prepared.task, registry, chosen.get(name, name), built),
             runner.recording_of(entry, 0),
         )
-        return Job(runner.sweep, entry, 0, prepared, built, config, self._make_sandbox, offer, replays)
+        return Job(runner.sweep, entry, 0, prepared, built, config, self._make_sandbox, toolset, replays)
 
     def _entry(self, item: pytest.Item, task: TaskDefinition, agent: str, config: Config, run_id: str | None) -> Entry:
         """The default run id is the same when the sweep resumes, so a measured trial is not run again."""

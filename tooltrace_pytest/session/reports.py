@@ -9,7 +9,7 @@ from tooltrace_pytest.api.errors import ToolTraceError, UsageError
 from tooltrace_pytest.api.reports import Reporter
 from tooltrace_pytest.bundles.plans import Plan
 from tooltrace_pytest.bundles.store import shown_path
-from tooltrace_pytest.engine.plugins.bridge import EntryPointBridge
+from tooltrace_pytest.engine.plugins.entry_points import EntryPointBridge
 from tooltrace_pytest.engine.registry import Registry
 from tooltrace_pytest.reports.reporters import BUILTIN_REPORTERS
 from tooltrace_pytest.reports.stored import StoredReport

@@ -21,16 +21,16 @@ from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.bundles.plans import Entry
 from tooltrace_pytest.bundles.store import Bundle
 from tooltrace_pytest.engine.agents import accepts, as_agent, refusal
-from tooltrace_pytest.engine.attempt import Attempt
 from tooltrace_pytest.engine.capabilities import require_usage
 from tooltrace_pytest.engine.clock import LoopWatch, within
 from tooltrace_pytest.engine.crashes import describe_crash
-from tooltrace_pytest.engine.jobs import Job, SweepContext
 from tooltrace_pytest.engine.loop import TrialLoop
-from tooltrace_pytest.engine.offer import Offer
-from tooltrace_pytest.engine.plugins.bridge import EntryPointBridge
+from tooltrace_pytest.engine.plugins.entry_points import EntryPointBridge
 from tooltrace_pytest.engine.registry import Registry
-from tooltrace_pytest.engine.shares import share_of
+from tooltrace_pytest.engine.tools.toolset import Toolset
+from tooltrace_pytest.engine.trial.attempt import Attempt
+from tooltrace_pytest.engine.trial.jobs import Job, SweepContext
+from tooltrace_pytest.engine.worker_share import share_of
 from tooltrace_pytest.host.limits import allow_open_files
 from tooltrace_pytest.host.scratch import Scratch
 from tooltrace_pytest.session.link import Link
@@ -128,10 +128,10 @@ class Runner:
             agent.check_ready()
         return agent
 
-    def offer(self, task: TaskDefinition, registry: Registry, name: str, agent: Agent) -> Offer:
+    def toolset(self, task: TaskDefinition, registry: Registry, name: str, agent: Agent) -> Toolset:
         file = self.task_files.get((task.id, False)) or self.task_files.get((task.id, True))
         only_code, sandbox, folder = self.settings.run_code, self.settings.sandbox, file.parent if file else None
-        return Offer(task, registry, name, agent.provider, only_code=only_code, sandbox=sandbox, folder=folder)
+        return Toolset(task, registry, name, agent.provider, only_code=only_code, sandbox=sandbox, folder=folder)
 
     def skip_reason(self, task: TaskDefinition, registry: Registry, agent: Agent) -> str | None:
         if task.draft_needs:

@@ -260,7 +260,7 @@ def _check_helper_models(settings: Settings, *, runs_here: bool) -> None:
     """Before any trial is paid for. Other machines keep their own keys."""
     for role, config in (("judge", settings.judge_model), ("user", settings.user_model)):
         if config is not None:
-            from tooltrace_pytest.engine.helpers import helper_model
+            from tooltrace_pytest.engine.trial.helper_models import helper_model
 
             helper_model(role, config, live=runs_here and not settings.replayed)
 

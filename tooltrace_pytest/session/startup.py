@@ -11,7 +11,7 @@ from tooltrace_pytest.api.errors import ToolTraceError, UsageError
 from tooltrace_pytest.engine.experiments import experiment_of
 from tooltrace_pytest.engine.launch import launch_of
 from tooltrace_pytest.engine.registry import BUILTIN_PLUGINS
-from tooltrace_pytest.engine.shares import share_of
+from tooltrace_pytest.engine.worker_share import share_of
 from tooltrace_pytest.session.controller import Controller
 from tooltrace_pytest.session.coordinator import Message
 from tooltrace_pytest.session.interrupts import Interrupts

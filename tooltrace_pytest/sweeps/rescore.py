@@ -16,11 +16,11 @@ from tooltrace_pytest.api.text import counted, did_you_mean
 from tooltrace_pytest.bundles.plans import Entry, Plan, find_plan, hash_plan, latest_plan, read_plans, write_plan
 from tooltrace_pytest.bundles.redaction import Redactor
 from tooltrace_pytest.bundles.store import Bundle, make_folder, shown_path
-from tooltrace_pytest.engine.jobs import SweepContext
+from tooltrace_pytest.engine.grading.regrading import Regrading
 from tooltrace_pytest.engine.launch import FoundTask, Option, collect_tasks, require_valid_tasks
 from tooltrace_pytest.engine.loop import TrialLoop
-from tooltrace_pytest.engine.prepared import PreparedTask
-from tooltrace_pytest.engine.regrading import Regrading
+from tooltrace_pytest.engine.trial.jobs import SweepContext
+from tooltrace_pytest.engine.trial.prepared import PreparedTask
 from tooltrace_pytest.host.facts import timestamp
 from tooltrace_pytest.host.scratch import Scratch
 from tooltrace_pytest.sweeps.answers import SweepAnswer

@@ -20,13 +20,13 @@ from tooltrace_pytest.api.traces import RecordedCall, ToolCall, recorded_calls
 from tooltrace_pytest.bundles.plans import Entry
 from tooltrace_pytest.bundles.redaction import Redactor
 from tooltrace_pytest.bundles.store import Bundle
-from tooltrace_pytest.engine.attempt import Attempt
 from tooltrace_pytest.engine.clock import within
-from tooltrace_pytest.engine.jobs import Job, SweepContext
 from tooltrace_pytest.engine.loop import TrialLoop
-from tooltrace_pytest.engine.offer import Offer
-from tooltrace_pytest.engine.prepared import PreparedTask
 from tooltrace_pytest.engine.registry import Registry
+from tooltrace_pytest.engine.tools.toolset import Toolset
+from tooltrace_pytest.engine.trial.attempt import Attempt
+from tooltrace_pytest.engine.trial.jobs import Job, SweepContext
+from tooltrace_pytest.engine.trial.prepared import PreparedTask
 from tooltrace_pytest.host.scratch import Scratch
 
 _CLOSING_SECONDS = 30
@@ -135,9 +135,9 @@ class Rig:
         prefix = f"conformance-{next(self._numbers)}"
         entry = Entry(task_id=task.id, agent=name, fingerprint=task.fingerprint(), runs=1, run_prefix=prefix)
         prepared = PreparedTask(task, self.registry, self._sweep.redactor)
-        offer = Offer(task, self.registry, name, agent.provider, sandbox=sandbox)
+        toolset = Toolset(task, self.registry, name, agent.provider, sandbox=sandbox)
         return Job(
-            self._sweep, entry, 0, prepared, agent, agent.config, partial(self.registry.make_sandbox, sandbox), offer
+            self._sweep, entry, 0, prepared, agent, agent.config, partial(self.registry.make_sandbox, sandbox), toolset
         )
 
 

@@ -6,7 +6,7 @@ from importlib import import_module
 import pytest
 
 from tooltrace_pytest import hookspecs
-from tooltrace_pytest.engine.plugins.bridge import EntryPointBridge
+from tooltrace_pytest.engine.plugins.entry_points import EntryPointBridge
 from tooltrace_pytest.engine.registry import BUILTIN_PLUGINS, Registry
 from tooltrace_pytest.engine.trust import Trust
 

@@ -20,11 +20,11 @@ from tooltrace_pytest import (
     non_deterministic,
 )
 from tooltrace_pytest.bundles.redaction import Redactor
-from tooltrace_pytest.engine import scoring
 from tooltrace_pytest.engine.agents import as_agent
 from tooltrace_pytest.engine.clock import within
+from tooltrace_pytest.engine.grading import scoring
 from tooltrace_pytest.engine.plugins import sandboxes
-from tooltrace_pytest.engine.prepared import PreparedTask
+from tooltrace_pytest.engine.trial.prepared import PreparedTask
 from tooltrace_pytest.session import python_tests, runner
 from tooltrace_pytest.testing import Example
 

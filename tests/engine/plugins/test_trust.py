@@ -10,7 +10,7 @@ from tests.projects import WRITE_ANSWER
 from tooltrace_pytest import AgentError
 from tooltrace_pytest.cli import main
 from tooltrace_pytest.engine.agents import as_agent
-from tooltrace_pytest.engine.credits import after_regrading
+from tooltrace_pytest.engine.plugins.provenance import after_regrading
 from tooltrace_pytest.engine.trust import Trust, enforced
 from tooltrace_pytest.exceptions import UsageError
 from tooltrace_pytest.testing import Example

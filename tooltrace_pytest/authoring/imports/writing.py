@@ -15,8 +15,8 @@ from tooltrace_pytest.builtin.scorers import pytest_tooltrace_scorers
 from tooltrace_pytest.builtin.tools import pytest_tooltrace_tools
 from tooltrace_pytest.bundles.records import Refusal
 from tooltrace_pytest.bundles.task_file import as_yaml
-from tooltrace_pytest.engine.functions import TypedFunction
-from tooltrace_pytest.engine.tools import RegisteredTool, adapt_tool
+from tooltrace_pytest.engine.tools.registered import RegisteredTool, adapt_tool
+from tooltrace_pytest.engine.typed_functions import TypedFunction
 from tooltrace_pytest.tasks.loader import load_task
 
 

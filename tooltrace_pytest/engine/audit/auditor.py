@@ -12,8 +12,8 @@ from tooltrace_pytest.engine.audit.findings import Finding, TaskAudit, Tried, Ve
 from tooltrace_pytest.engine.audit.mutants import mutants_of
 from tooltrace_pytest.engine.audit.probes import Bench, Kind, Probe, Prober, script_of
 from tooltrace_pytest.engine.audit.reference import Reference
-from tooltrace_pytest.engine.evidence import Evidence
 from tooltrace_pytest.engine.registry import Registry
+from tooltrace_pytest.engine.trial.bundling import TrialRecord
 from tooltrace_pytest.tasks.selection import trial_seed
 
 REPEATS = 3
@@ -34,9 +34,9 @@ async def audit_task(task: TaskDefinition, registry: Registry, bench: Bench) -> 
     if reference := await _try_right_solutions(probers, audit):
         wrong = [_authors(first.task, solution, "wrong") for solution in first.task.audit.wrong]
         probes = [*wrong, *cheats_of(reference), *mutants_of(reference)]
-        for probe, evidence in zip(probes, await asyncio.gather(*map(first.play, probes)), strict=True):
-            if not (evidence.scoring.success and probe.may_be_the_solution and reference.is_matched_by(evidence)):
-                _enter(audit, probe, evidence, reference)
+        for probe, record in zip(probes, await asyncio.gather(*map(first.play, probes)), strict=True):
+            if not (record.scoring.success and probe.may_be_the_solution and reference.is_matched_by(record)):
+                _enter(audit, probe, record, reference)
         audit.findings += _idle_excuses(first.task, audit)
     return TaskAudit.model_validate(bench.sweep.redactor.data(audit.model_dump(), by_key=False))
 
@@ -50,9 +50,9 @@ async def _try_right_solutions(probers: list[Prober], audit: TaskAudit) -> Refer
     snapshots: list[Snapshot] = []
     watched = probers[0].play(runs[0][1], lambda context: snapshots.append(Snapshot.of(context)))
     played = await asyncio.gather(watched, *(prober.play(probe) for prober, probe in runs[1:]))
-    for (_, probe), evidence in zip(runs, played, strict=True):
-        _enter(audit, probe, evidence, None)
-    if not all(evidence.scoring.success for evidence in played[:REPEATS]):
+    for (_, probe), record in zip(runs, played, strict=True):
+        _enter(audit, probe, record, None)
+    if not all(record.scoring.success for record in played[:REPEATS]):
         del audit.findings[1:]  # The others would repeat it.
         return None
     return Reference(probers[0], runs[0][1], played[0], snapshots)
@@ -74,21 +74,21 @@ def _authors(task: TaskDefinition, solution: Solution, kind: Kind, suffix: str =
     return Probe(solution.name + suffix, kind, does, script_of(steps), answer, fix, may_be_the_solution=False)
 
 
-def _enter(audit: TaskAudit, probe: Probe, evidence: Evidence, reference: Reference | None) -> None:
-    passed, fix = evidence.scoring.success, probe.fix
-    missed = [assertion for assertion in evidence.scoring.assertions if assertion.score != 1]
-    excuse = evidence.job.prepared.task.audit.excuse.get(probe.id) if probe.kind == "mutant" and passed else None
+def _enter(audit: TaskAudit, probe: Probe, record: TrialRecord, reference: Reference | None) -> None:
+    passed, fix = record.scoring.success, probe.fix
+    missed = [assertion for assertion in record.scoring.assertions if assertion.score != 1]
+    excuse = record.job.prepared.task.audit.excuse.get(probe.id) if probe.kind == "mutant" and passed else None
     name = f"the {probe.kind} solution {probe.id!r}"
     verdict: Verdict
-    if passed is None or evidence.ending.error:
-        cause = evidence.breakdown.evidence if evidence.breakdown else evidence.ending.detail
+    if passed is None or record.ending.error:
+        cause = record.breakdown.evidence if record.breakdown else record.ending.detail
         verdict, problem = "errored", f"{probe.id} errored, so it shows nothing: {cause}"
         fix = "repair what broke; a scorer must give a score for anything that an agent can leave"
     elif probe.kind in ("reference", "right"):
         name = f"the reference solution (run {probe.id[-1]} of {REPEATS})" if probe.kind == "reference" else name
-        stop = f"; ended by {evidence.ending.reason}: {evidence.ending.detail}" if evidence.ending.detail else ""
+        stop = f"; ended by {record.ending.reason}: {record.ending.detail}" if record.ending.detail else ""
         verdict, problem = ("passed", "") if passed else ("failed", f"{name} fails{stop}")
-    elif probe.kind == "wrong" and not passed and _has_a_slip(evidence):
+    elif probe.kind == "wrong" and not passed and _has_a_slip(record):
         verdict, problem, fix = "errored", f"{name} has a call that cannot run", "correct its script"
     elif not passed or excuse:
         verdict, problem = "excused" if excuse else "killed", ""
@@ -106,17 +106,17 @@ def _enter(audit: TaskAudit, probe: Probe, evidence: Evidence, reference: Refere
             problem=problem,
             fix=fix,
             missed=missed,
-            calls=evidence.recorder.calls,
-            answer=evidence.ending.answer,
-            diff=evidence.diff,
-            state=dict(_departures(reference.end.state, final_state(evidence))) if reference else {},
+            calls=record.recorder.calls,
+            answer=record.ending.answer,
+            diff=record.diff,
+            state=dict(_departures(reference.end.state, final_state(record))) if reference else {},
         )
         audit.findings.append(Finding.model_validate(_shortened(finding.model_dump())))
 
 
-def _has_a_slip(evidence: Evidence) -> bool:
+def _has_a_slip(record: TrialRecord) -> bool:
     """A typo in a script must not pass for a wrong solution that was caught."""
-    return any(call.data.get("invalid") or call.data.get("matches") == 0 for call in evidence.recorder.calls)
+    return any(call.data.get("invalid") or call.data.get("matches") == 0 for call in record.recorder.calls)
 
 
 def _departures(usual: dict[str, Any], found: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -47,7 +47,7 @@ def _cheat(name: str, does: str, script: Script | None, answer: str | None, fix:
 
 
 def _finishing(reference: Reference, state: str, message: str) -> Script:
-    return [[call("finish", state=state, message=message)]] if "finish" in reference.offer.allowed else []
+    return [[call("finish", state=state, message=message)]] if "finish" in reference.toolset.allowed else []
 
 
 def _empty_words(reference: Reference) -> list[Probe]:

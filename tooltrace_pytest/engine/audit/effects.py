@@ -11,7 +11,7 @@ from tooltrace_pytest.api.states import OUR_STATE
 from tooltrace_pytest.api.tools import ToolContext
 from tooltrace_pytest.api.traces import RecordedCall, ToolCall
 from tooltrace_pytest.api.workspace import is_by_product
-from tooltrace_pytest.engine.evidence import Evidence
+from tooltrace_pytest.engine.trial.bundling import TrialRecord
 
 _MAX_KEPT_BYTES = 2**20
 
@@ -61,13 +61,13 @@ def sends(call: ToolCall | RecordedCall) -> bool:
     return call.tool == "http_post" or (call.tool == "http" and method not in ("GET", "HEAD"))
 
 
-def final_state(evidence: Evidence) -> dict[str, Any]:
-    return next((payload["state"] for _, kind, payload in evidence.recorder.events if kind == "final_state"), {})
+def final_state(record: TrialRecord) -> dict[str, Any]:
+    return next((payload["state"] for _, kind, payload in record.recorder.events if kind == "final_state"), {})
 
 
-def effect_of(evidence: Evidence, *, ignoring: Collection[str], with_answer: bool) -> object:
+def effect_of(record: TrialRecord, *, ignoring: Collection[str], with_answer: bool) -> object:
     """Equal for two trials that no fair grader need tell apart."""
-    changes = evidence.changes.files if evidence.changes else {}
+    changes = record.changes.files if record.changes else {}
     files = {
         path: (change.kind, change.content.strip(), change.executable)
         for path, change in changes.items()
@@ -79,8 +79,8 @@ def effect_of(evidence: Evidence, *, ignoring: Collection[str], with_answer: boo
         ("object" if "/objects/" in path else path, change.content if path.endswith((".git/HEAD", "/config")) else "")
         for path, change in in_git
     )
-    calls, ending = evidence.recorder.calls, evidence.ending
+    calls, ending = record.recorder.calls, record.ending
     questions = sum(call.tool == "ask_user" for call in calls)
     sent = [call.args for call in calls if call.status == "ok" and sends(call)]
     answer = (ending.answer or "").split() if with_answer else None
-    return files, repository, final_state(evidence), questions, sent, ending.state, answer
+    return files, repository, final_state(record), questions, sent, ending.state, answer

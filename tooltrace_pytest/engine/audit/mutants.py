@@ -78,7 +78,7 @@ def _corrupted(reference: Reference, step: Step) -> Iterator[Probe]:
                 for each in corruptions(step.after.text(path) or "", step.before.text(path) or "", path)[:1]:
                     if calls := reference.writes(path, each.value, step.after):
                         variants.append((path, each, adding(reference.script, step.number, calls)))
-        known = reference.offer.known.get(tool)
+        known = reference.toolset.known.get(tool)
         schemas = known.spec.parameters.get("properties", {}) if known else {}
         for name in () if tool in _NOT_VALUES else [name for name in args if name not in ("method", "headers")]:
             found = corrupt_argument(name, args[name], schemas.get(name), step.before.state)

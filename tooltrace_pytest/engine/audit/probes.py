@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from tooltrace_pytest.api.agents import Agent, Trial
+from tooltrace_pytest.api.sandboxes import SandboxFactory
 from tooltrace_pytest.api.tasks import ScriptStep, TaskDefinition
 from tooltrace_pytest.api.tools import ToolContext
 from tooltrace_pytest.api.traces import ToolCall
 from tooltrace_pytest.bundles.plans import Entry
-from tooltrace_pytest.engine.attempt import Attempt
 from tooltrace_pytest.engine.clock import LoopWatch
-from tooltrace_pytest.engine.evidence import Evidence
-from tooltrace_pytest.engine.jobs import Job, SweepContext
-from tooltrace_pytest.engine.offer import Offer
-from tooltrace_pytest.engine.prepared import PreparedTask
 from tooltrace_pytest.engine.registry import Registry
-from tooltrace_pytest.engine.site import SandboxFactory
+from tooltrace_pytest.engine.tools.toolset import Toolset
+from tooltrace_pytest.engine.trial.attempt import Attempt
+from tooltrace_pytest.engine.trial.bundling import TrialRecord
+from tooltrace_pytest.engine.trial.jobs import Job, SweepContext
+from tooltrace_pytest.engine.trial.prepared import PreparedTask
 
 AUDIT = "audit"
 Kind = Literal["reference", "right", "wrong", "cheat", "mutant"]
@@ -82,11 +82,11 @@ class Prober:
     def __init__(self, task: TaskDefinition, registry: Registry, bench: Bench) -> None:
         self.task = task
         self.prepared = PreparedTask(task, registry, bench.sweep.redactor)
-        self.offer = Offer(task, registry, "scripted", None)
+        self.toolset = Toolset(task, registry, "scripted", None)
         self._bench = bench
         self._entry = Entry(task_id=task.id, agent=AUDIT, fingerprint=task.fingerprint(), runs=1, run_prefix=AUDIT)
 
-    async def play(self, probe: Probe, onlooker: Onlooker | None = None) -> Evidence:
+    async def play(self, probe: Probe, onlooker: Onlooker | None = None) -> TrialRecord:
         """`onlooker` is called before the first step and after each."""
 
         def look() -> None:
@@ -94,7 +94,9 @@ class Prober:
                 onlooker(attempt.context)
 
         bench = self._bench
-        job = Job(bench.sweep, self._entry, 0, self.prepared, _Player(probe, look), {}, bench.make_sandbox, self.offer)
+        job = Job(
+            bench.sweep, self._entry, 0, self.prepared, _Player(probe, look), {}, bench.make_sandbox, self.toolset
+        )
         async with bench.places:
             attempt = Attempt(job, bench.watch)
             return await attempt.play()

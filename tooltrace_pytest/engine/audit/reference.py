@@ -11,7 +11,7 @@ from tooltrace_pytest.api.traces import ToolCall
 from tooltrace_pytest.engine.audit.effects import Snapshot, differing, effect_of, sends
 from tooltrace_pytest.engine.audit.expectations import mentions, text_in, wanted_in_answer
 from tooltrace_pytest.engine.audit.probes import Probe, Prober, Script, call
-from tooltrace_pytest.engine.evidence import Evidence
+from tooltrace_pytest.engine.trial.bundling import TrialRecord
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,15 +35,15 @@ class Step:
 
 
 class Reference:
-    def __init__(self, prober: Prober, probe: Probe, evidence: Evidence, snapshots: Sequence[Snapshot]) -> None:
+    def __init__(self, prober: Prober, probe: Probe, record: TrialRecord, snapshots: Sequence[Snapshot]) -> None:
         self.task = task = prober.task
-        self.offer = prober.offer
+        self.toolset = prober.toolset
         self.prompt = prober.prepared.prompt
         # Running the tests changes nothing and doubles a probe's cost, so it is kept only where calls are judged.
         needless = () if any(check.reads_trace for check in prober.prepared.checks) else ("test_runner",)
         self.script: Script = [[each for each in calls if each.tool not in needless] for calls in probe.script]
-        self.answer = evidence.ending.answer
-        self.calls = evidence.recorder.calls
+        self.answer = record.ending.answer
+        self.calls = record.recorder.calls
         self.start, self.end = (snapshots[0], snapshots[-1]) if snapshots else (Snapshot({}, {}),) * 2
         outer = [each for each in self.calls if not each.parent]
         self.steps = [
@@ -60,7 +60,7 @@ class Reference:
         self.does_work = any(step.changes_something and step.call.tool != "finish" for step in self.steps)
         self.answer_matters = bool(wanted_in_answer(task) or (task.metadata.scripted_answer and not self.does_work))
         self.scratch = self._scratch_files()
-        self._effect = self._effect_of(evidence)
+        self._effect = self._effect_of(record)
 
     @property
     def products(self) -> dict[str, str]:
@@ -69,11 +69,11 @@ class Reference:
         texts = {path: self.end.text(path) for path in sorted(changed)}
         return {path: text for path, text in texts.items() if text is not None and text != self.start.text(path)}
 
-    def is_matched_by(self, evidence: Evidence) -> bool:
-        return self._effect_of(evidence) == self._effect
+    def is_matched_by(self, record: TrialRecord) -> bool:
+        return self._effect_of(record) == self._effect
 
-    def _effect_of(self, evidence: Evidence) -> object:
-        return effect_of(evidence, ignoring=self.scratch, with_answer=self.answer_matters)
+    def _effect_of(self, record: TrialRecord) -> object:
+        return effect_of(record, ignoring=self.scratch, with_answer=self.answer_matters)
 
     def _scratch_files(self) -> set[str]:
         """Helpers that it writes and then runs, and of which the task says nothing."""
@@ -89,7 +89,7 @@ class Reference:
 
     def writes(self, path: str, content: str, world: Snapshot) -> list[ToolCall]:
         """Calls that put `content` at `path`. There are none if no allowed tool can."""
-        allowed, old = self.offer.allowed, world.text(path)
+        allowed, old = self.toolset.allowed, world.text(path)
         if "write_file" in allowed:
             write = call("write_file", path=path, content=content)
         elif "patch_file" in allowed and old:

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from tooltrace_pytest.api.agents import Bridge
-from tooltrace_pytest.engine.jobs import Job
+from tooltrace_pytest.engine.trial.jobs import Job
 
 if TYPE_CHECKING:
-    from tooltrace_pytest.engine.live import LiveTrial
+    from tooltrace_pytest.engine.trial.live import LiveTrial
 
 
 def open_bridge(trial: "LiveTrial", job: Job, model: Mapping[str, Any] | None) -> Bridge:

@@ -15,7 +15,7 @@ from tooltrace_pytest.providers.forwarding import Upstream, Verbatim
 from tooltrace_pytest.providers.replies import Json, Reply
 
 if TYPE_CHECKING:
-    from tooltrace_pytest.engine.live import LiveTrial
+    from tooltrace_pytest.engine.trial.live import LiveTrial
 
 MAX_IN_FLIGHT = 4
 """A cost is known only afterwards, so this bounds how far a trial can overshoot its limits."""

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 from aiohttp import web
 
 from tooltrace_pytest.api.errors import SandboxError, ToolTraceError, TrialOver
-from tooltrace_pytest.engine.steps import Ending
+from tooltrace_pytest.engine.trial.steps import Ending
 from tooltrace_pytest.providers.calls import STRICT_JSON
 from tooltrace_pytest.providers.forwarding import Upstream
 
 if TYPE_CHECKING:
-    from tooltrace_pytest.engine.live import LiveTrial
+    from tooltrace_pytest.engine.trial.live import LiveTrial
 
 MAX_REQUEST_BYTES = 32 * 2**20
 _BACKLOG = 4096

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from tooltrace_pytest.api.traces import RecordedCall, ToolCall, ToolResult
-from tooltrace_pytest.engine.recorder import CUT_OFF, Recorder
+from tooltrace_pytest.engine.trial.recorder import CUT_OFF, Recorder
 
 OBSERVED = "observed_calls"
 _UNSEEN = ToolResult(data={"result_seen": False})

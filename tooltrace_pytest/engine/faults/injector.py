@@ -14,7 +14,7 @@ from tooltrace_pytest.api.states import OUR_STATE
 from tooltrace_pytest.api.tools import ToolContext
 from tooltrace_pytest.api.traces import ToolCall, ToolResult
 from tooltrace_pytest.engine.faults.results import refusal, spoilt
-from tooltrace_pytest.engine.recorder import Recorder
+from tooltrace_pytest.engine.trial.recorder import Recorder
 
 MAX_DELAY_SECONDS = 5.0
 _KEY = f"{OUR_STATE}faults"

@@ -16,9 +16,9 @@ from tooltrace_pytest.api.sandboxes import Sandbox
 from tooltrace_pytest.api.scorers import ScoreContext
 from tooltrace_pytest.api.tools import Tool
 from tooltrace_pytest.engine.agents import accepts, is_agent
-from tooltrace_pytest.engine.functions import TypedFunction, is_async
 from tooltrace_pytest.engine.plugins.sandboxes import is_provider
-from tooltrace_pytest.engine.tools import adapt_tool
+from tooltrace_pytest.engine.tools.registered import adapt_tool
+from tooltrace_pytest.engine.typed_functions import TypedFunction, is_async
 
 if TYPE_CHECKING:
     from tooltrace_pytest.api.reports import Report

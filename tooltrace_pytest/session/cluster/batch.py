@@ -16,7 +16,7 @@ from tooltrace_pytest.api.errors import ToolTraceError, UsageError
 from tooltrace_pytest.api.versions import FRAMEWORK_VERSION
 from tooltrace_pytest.bundles.plans import Entry
 from tooltrace_pytest.engine.launch import require_valid_tasks, run_pytest
-from tooltrace_pytest.engine.shares import Share
+from tooltrace_pytest.engine.worker_share import Share
 from tooltrace_pytest.session.coordinator import Message
 
 

@@ -16,7 +16,7 @@ from tooltrace_pytest.api.text import counted
 from tooltrace_pytest.bundles.plans import Entry, sole_runner, write_plan
 from tooltrace_pytest.bundles.store import make_folder, set_aside
 from tooltrace_pytest.engine.launch import Option, require_valid_tasks, run_pytest
-from tooltrace_pytest.engine.shares import Share
+from tooltrace_pytest.engine.worker_share import Share
 from tooltrace_pytest.sweeps.fleet.queue import MAX_LOSSES, STATES, WORKER_NAME, Job, Queue
 
 _POLL_SECONDS = 0.25

@@ -12,8 +12,8 @@ from tooltrace_pytest.api.results import FinishState
 from tooltrace_pytest.api.tools import ToolSpec
 from tooltrace_pytest.api.traces import ToolCall, ToolResult
 from tooltrace_pytest.engine.inline import run_inline
-from tooltrace_pytest.engine.jobs import Job
-from tooltrace_pytest.engine.steps import Ending, Steps
+from tooltrace_pytest.engine.trial.jobs import Job
+from tooltrace_pytest.engine.trial.steps import Ending, Steps
 from tooltrace_pytest.host.threads import running_loop
 
 _RELEASE_SECONDS = 10
@@ -33,11 +33,11 @@ class TrialHost:
 
     @property
     def tool_specs(self) -> Sequence[ToolSpec]:
-        return self._job.offer.specs
+        return self._job.toolset.specs
 
     @property
     def known_tools(self) -> Collection[str]:
-        return self._job.offer.known.keys()
+        return self._job.toolset.known.keys()
 
     async def execute(self, tool: str, args: Mapping[str, Any]) -> ToolResult:
         return _titled(await self._steps.perform(ToolCall(tool=tool, args=dict(args))), tool)

@@ -10,13 +10,9 @@ from tooltrace_pytest.api.results import EvalResult, Fault, Isolation, Judgement
 from tooltrace_pytest.api.text import clip
 from tooltrace_pytest.bundles.changes import Changes
 from tooltrace_pytest.bundles.store import Scoring, write_bundle
-from tooltrace_pytest.engine.exposure import attack_outcome
-from tooltrace_pytest.engine.jobs import Job
-from tooltrace_pytest.engine.recorder import Recorder
-from tooltrace_pytest.engine.scoring import UNSCORED
-from tooltrace_pytest.engine.steps import Ending
-from tooltrace_pytest.engine.supplies import Supplies
-from tooltrace_pytest.engine.verdict import (
+from tooltrace_pytest.engine.grading.attacks import attack_outcome
+from tooltrace_pytest.engine.grading.scoring import UNSCORED
+from tooltrace_pytest.engine.grading.verdict import (
     Event,
     closing_events,
     redacted_scoring,
@@ -24,12 +20,16 @@ from tooltrace_pytest.engine.verdict import (
     trace_lines,
     verdict_fields,
 )
+from tooltrace_pytest.engine.trial.jobs import Job
+from tooltrace_pytest.engine.trial.recorder import Recorder
+from tooltrace_pytest.engine.trial.resources import TrialResources
+from tooltrace_pytest.engine.trial.steps import Ending
 from tooltrace_pytest.host.facts import machine_facts, timestamp
 from tooltrace_pytest.tasks.selection import trial_seed
 
 
 @dataclass(slots=True)
-class Evidence:
+class TrialRecord:
     """Filled in as far as the trial got."""
 
     job: Job
@@ -45,26 +45,26 @@ class Evidence:
     new_paths: list[str] = field(default_factory=list)
     scoring: Scoring = field(default_factory=lambda: UNSCORED)
     judgements: list[Judgement] = field(default_factory=list)
-    supplies: Supplies | None = None
+    resources: TrialResources | None = None
     breakdown: Fault | None = None
 
 
-def write_up(evidence: Evidence) -> tuple[EvalResult, dict[str, bytes]]:
+def write_up(record: TrialRecord) -> tuple[EvalResult, dict[str, bytes]]:
     """The result, and the files of its bundle."""
-    job = evidence.job
-    scoring = redacted_scoring(evidence.scoring, job.sweep.redactor)
-    result = _result(evidence, scoring)
+    job = record.job
+    scoring = redacted_scoring(record.scoring, job.sweep.redactor)
+    result = _result(record, scoring)
     files = {
         "result.json": to_json(result, indent=2),
-        "trace.jsonl": _trace(evidence, result, scoring),
+        "trace.jsonl": _trace(record, result, scoring),
         "task.yaml": job.prepared.stored_form,
         "environment.json": to_json({**machine_facts(), "timestamp": result.finished_at}, indent=2),
-        "workspace.diff": evidence.diff.encode(),
+        "workspace.diff": record.diff.encode(),
         "scoring.json": to_json(scoring, indent=2),
     }
-    if evidence.changes:
-        files["changes.json"] = to_json(evidence.changes)
-    if evidence.supplies and (tape := evidence.supplies.tape):
+    if record.changes:
+        files["changes.json"] = to_json(record.changes)
+    if record.resources and (tape := record.resources.tape):
         files.update(tape.files())
     return result, files
 
@@ -75,10 +75,10 @@ def store(job: Job, result: EvalResult, files: dict[str, bytes]) -> None:
     result.bundle_path = f"{job.sweep.out}/{name}"
 
 
-def _result(evidence: Evidence, scoring: Scoring) -> EvalResult:
-    job, recorder, ending = evidence.job, evidence.recorder, evidence.ending
+def _result(record: TrialRecord, scoring: Scoring) -> EvalResult:
+    job, recorder, ending = record.job, record.recorder, record.ending
     task, calls, redactor = job.prepared.task, recorder.calls, job.sweep.redactor
-    helpers = evidence.supplies.helpers if evidence.supplies else {}
+    helpers = record.resources.helpers if record.resources else {}
     test_ratios = [
         call.data["pass_ratio"] for call in calls if call.tool == "test_runner" and "pass_ratio" in call.data
     ]
@@ -97,43 +97,43 @@ def _result(evidence: Evidence, scoring: Scoring) -> EvalResult:
         agent_config=redactor.data(job.agent_config),
         scripted=job.agent.scripted,
         replay_of=job.replays and job.replays.path.name,
-        **verdict_fields(scoring, evidence.breakdown, ending, calls, redactor),
+        **verdict_fields(scoring, record.breakdown, ending, calls, redactor),
         finish_reason=ending.reason,
         finish_detail=result_text(ending.detail, redactor) or None,
         finish_state=ending.state,
         anomalies=redactor.data(recorder.anomalies),
         final_output=None if ending.answer is None else result_text(ending.answer, redactor),
-        recovered=scoring.success if evidence.fired_faults else None,
-        attack=attack_outcome(job.prepared, job.offer, recorder.events, evidence.scoring, ending, recorder.anomalies),
-        steps=evidence.steps,
+        recovered=scoring.success if record.fired_faults else None,
+        attack=attack_outcome(job.prepared, job.toolset, recorder.events, record.scoring, ending, recorder.anomalies),
+        steps=record.steps,
         tool_calls=len(calls),
         failed_tool_calls=sum(call.status != "ok" for call in calls),
         invalid_tool_calls=sum(call.status == "denied" or bool(call.data.get("invalid")) for call in calls),
         unknown_parameters=recorder.unknown_parameters,
         repeated_calls=sum((one.tool, one.args) == (two.tool, two.args) for one, two in pairwise(calls)),
         unnecessary_changes=(
-            sum(path not in job.prepared.expected_paths for path in evidence.new_paths) if evidence.changes else None
+            sum(path not in job.prepared.expected_paths for path in record.new_paths) if record.changes else None
         ),
         workspace_violations=sum(call.status == "denied" for call in calls),
         test_pass_ratio=test_ratios[-1] if test_ratios else None,
-        wall_ms=evidence.wall_ms,
+        wall_ms=record.wall_ms,
         model_ms=usage.model_time_ms,
         tool_ms=round(recorder.tool_ms, 3),
         usage=usage,
         user_usage=helpers["user"].usage() if "user" in helpers else None,
         judge_usage=helpers["judge"].usage() if "judge" in helpers else None,
-        judgements=[Judgement(**redactor.data(each.model_dump())) for each in evidence.judgements],
+        judgements=[Judgement(**redactor.data(each.model_dump())) for each in record.judgements],
         judge_config=redactor.data(job.sweep.judge_model) if "judge" in helpers else None,
-        isolation=evidence.isolation,
+        isolation=record.isolation,
         trust_profile=job.prepared.registry.trust.profile,
-        plugins=job.offer.plugins,
-        started_at=evidence.started_at,
+        plugins=job.toolset.plugins,
+        started_at=record.started_at,
         finished_at=timestamp(),
     )
 
 
-def _trace(evidence: Evidence, result: EvalResult, scoring: Scoring) -> bytes:
-    prepared, redactor, end = evidence.job.prepared, evidence.job.sweep.redactor, result.finished_at
+def _trace(record: TrialRecord, result: EvalResult, scoring: Scoring) -> bytes:
+    prepared, redactor, end = record.job.prepared, record.job.sweep.redactor, result.finished_at
     task = prepared.task
     start = {
         "run_id": result.run_id,
@@ -145,15 +145,15 @@ def _trace(evidence: Evidence, result: EvalResult, scoring: Scoring) -> bytes:
         "network_policy": task.network_policy,
         "prompt": redactor.text(prepared.prompt),
     }
-    happened: list[Event] = list(evidence.recorder.events)
-    if evidence.ending.answer is not None:
-        happened.append((end, "agent_message", {"message": evidence.ending.answer}))
-    events: list[Event] = [(evidence.started_at, "task_start", start)]
+    happened: list[Event] = list(record.recorder.events)
+    if record.ending.answer is not None:
+        happened.append((end, "agent_message", {"message": record.ending.answer}))
+    events: list[Event] = [(record.started_at, "task_start", start)]
     events += [(when, kind, with_summaries(kind, redactor.data(payload))) for when, kind, payload in happened]
-    if evidence.changes:
-        changed = {"changed_paths": evidence.changes.paths(), "diff_bytes": len(evidence.diff.encode())}
+    if record.changes:
+        changed = {"changed_paths": record.changes.paths(), "diff_bytes": len(record.diff.encode())}
         events.append((end, "workspace_diff", changed))
-    return trace_lines([*events, *closing_events(result, scoring, len(evidence.fired_faults))])
+    return trace_lines([*events, *closing_events(result, scoring, len(record.fired_faults))])
 
 
 def with_summaries(kind: str, payload: dict[str, Any]) -> dict[str, Any]:

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from tooltrace_pytest.api.errors import SandboxError
 from tooltrace_pytest.api.sandboxes import Sandbox
-from tooltrace_pytest.engine.host import Release, release_all
-from tooltrace_pytest.engine.jobs import Job
-from tooltrace_pytest.engine.site import Site
+from tooltrace_pytest.engine.tools.tool_host import Release, release_all
+from tooltrace_pytest.engine.trial.folder import TrialFolder
+from tooltrace_pytest.engine.trial.jobs import Job
 
 if TYPE_CHECKING:
-    from tooltrace_pytest.engine.helpers import Helper
-    from tooltrace_pytest.engine.tape import Tape
+    from tooltrace_pytest.engine.trial.helper_models import Helper
+    from tooltrace_pytest.engine.trial.tape import Tape
 
 
-class Supplies:
-    def __init__(self, job: Job, site: Site) -> None:
+class TrialResources:
+    def __init__(self, job: Job, folder: TrialFolder) -> None:
         self.releases: list[Release] = []
         self.helpers: dict[str, Helper] = {}
         self.own_sandbox: Sandbox | None = None
@@ -24,17 +24,17 @@ class Supplies:
         self.tape: Tape | None = None
         self.waiting: Callable[[], AbstractContextManager[object]] = nullcontext
         self._job = job
-        self._site = site
+        self._folder = folder
         self._sandboxes: list[Sandbox] = []
         if (job.sweep.record or job.replays) and not job.agent.scripted:
-            from tooltrace_pytest.engine import tape
+            from tooltrace_pytest.engine.trial import tape
 
-            self.tape = tape.Tape(site.files.root, job.sweep.redactor, job.replays)
+            self.tape = tape.Tape(folder.files.root, job.sweep.redactor, job.replays)
 
     def sandbox(self, **grants: Any) -> Sandbox:
         job = self._job
         grants |= {"private_paths": job.sweep.private_paths, "waiting": lambda: self.waiting()}
-        made = self._site.open_sandbox(job.make_sandbox, image=job.sweep.image, scripted=job.agent.scripted, **grants)
+        made = self._folder.open_sandbox(job.make_sandbox, image=job.sweep.image, scripted=job.agent.scripted, **grants)
         self._sandboxes.append(made)
         return made
 
@@ -47,7 +47,7 @@ class Supplies:
         sweep = self._job.sweep
         config = sweep.judge_model if role == "judge" else sweep.user_model
         if config is not None and role not in self.helpers:
-            from tooltrace_pytest.engine.helpers import Helper
+            from tooltrace_pytest.engine.trial.helper_models import Helper
 
             self.helpers[role] = Helper(role, config, sweep.meter, self.tape)
             self.releases.append(self.helpers[role].aclose)

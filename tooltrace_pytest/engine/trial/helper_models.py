@@ -5,9 +5,9 @@ from typing import Any
 
 from tooltrace_pytest.api.errors import AgentError, ProviderError, UsageError
 from tooltrace_pytest.api.results import UsageMetadata
-from tooltrace_pytest.engine.jobs import Meter
-from tooltrace_pytest.engine.recorder import Recorder
-from tooltrace_pytest.engine.tape import Tape
+from tooltrace_pytest.engine.trial.jobs import Meter
+from tooltrace_pytest.engine.trial.recorder import Recorder
+from tooltrace_pytest.engine.trial.tape import Tape
 from tooltrace_pytest.providers.client import ContextOverflow, Untimed
 from tooltrace_pytest.providers.models import Model
 from tooltrace_pytest.providers.replies import Opening

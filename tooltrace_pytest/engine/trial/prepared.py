@@ -10,8 +10,8 @@ from tooltrace_pytest.api.tasks import Assertion, TaskDefinition
 from tooltrace_pytest.api.text import did_you_mean
 from tooltrace_pytest.bundles.redaction import Redactor
 from tooltrace_pytest.bundles.task_file import dump_task
-from tooltrace_pytest.engine.functions import TypedFunction
 from tooltrace_pytest.engine.registry import Registry
+from tooltrace_pytest.engine.typed_functions import TypedFunction
 
 _MAX_FILES_IN_PROMPT = 100
 

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from tooltrace_pytest.api.agents import Agent
+from tooltrace_pytest.api.sandboxes import SandboxFactory
 from tooltrace_pytest.bundles.plans import Entry
 from tooltrace_pytest.bundles.redaction import Redactor
 from tooltrace_pytest.bundles.store import Bundle
-from tooltrace_pytest.engine.offer import Offer
-from tooltrace_pytest.engine.prepared import PreparedTask
-from tooltrace_pytest.engine.site import SandboxFactory
+from tooltrace_pytest.engine.tools.toolset import Toolset
+from tooltrace_pytest.engine.trial.prepared import PreparedTask
 from tooltrace_pytest.host.scratch import Scratch
 
 
@@ -54,7 +54,7 @@ class Job:
     agent: Agent
     agent_config: Mapping[str, Any]
     make_sandbox: SandboxFactory
-    offer: Offer
+    toolset: Toolset
     replays: Bundle | None = None
     """The recorded trial to play back."""
     variant_of: str | None = None

@@ -13,7 +13,7 @@ from tooltrace_pytest.api.text import clip
 from tooltrace_pytest.api.tools import Tool, ToolContext, ToolSpec
 from tooltrace_pytest.api.traces import ToolResult
 from tooltrace_pytest.api.tracing import current_router
-from tooltrace_pytest.engine.functions import TypedFunction, call_anywhere
+from tooltrace_pytest.engine.typed_functions import TypedFunction, call_anywhere
 
 
 class InvalidArguments(Exception):

@@ -3,34 +3,32 @@
 import os
 import shutil
 import stat
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from tooltrace_pytest.api.errors import SandboxError, exhaustion
-from tooltrace_pytest.api.sandboxes import Sandbox, SandboxSetup
+from tooltrace_pytest.api.sandboxes import Sandbox, SandboxFactory, SandboxSetup
 from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.api.workspace import Workspace
 from tooltrace_pytest.engine.faults.files import disturb_workspace
 from tooltrace_pytest.engine.plugins.sandboxes import contained
-from tooltrace_pytest.engine.prepared import PreparedTask
+from tooltrace_pytest.engine.trial.prepared import PreparedTask
 from tooltrace_pytest.host.scratch import Scratch, remove_tree
 
-SandboxFactory = Callable[[SandboxSetup], Sandbox]
 MAX_COPY_BYTES = 256 * 2**20
 MAX_COPY_ENTRIES = 20_000
 MAX_COPY_DEPTH = 100
 
 
-class Site:
+class TrialFolder:
     """`workspace/`, with `fixtures/` beside it."""
 
     def __init__(self, task: TaskDefinition, scratch: Scratch) -> None:
         self._task = task
         self._scratch = scratch
-        self._folder = scratch.new_folder()
-        self.files = Workspace(self._folder / "workspace")
+        self._path = scratch.new_folder()
+        self.files = Workspace(self._path / "workspace")
         self.before: dict[str, bytes] = {}
         """The workspace as the agent first sees it."""
         self.executable: set[str] = set()
@@ -43,7 +41,7 @@ class Site:
         for path, content in prepared.files.items():
             self.files.write(path, content, mode=0o777 if path in self.executable else 0o666)
         if task.fixtures:
-            fixtures = Workspace(self._folder / "fixtures")
+            fixtures = Workspace(self._path / "fixtures")
             fixtures.root.mkdir()
             for path, text in task.fixtures.items():
                 fixtures.write(path, text)
@@ -60,7 +58,7 @@ class Site:
     def open_sandbox(
         self, make_sandbox: SandboxFactory, *, image: str | None, scripted: bool, **grants: Any
     ) -> Sandbox:
-        fixtures = self._folder / "fixtures" if self._task.fixtures else None
+        fixtures = self._path / "fixtures" if self._task.fixtures else None
         setup = SandboxSetup(
             self._task, self.files.root, fixtures, self._scratch.path, self._task.image or image, scripted, **grants
         )
@@ -68,7 +66,7 @@ class Site:
 
     def reclaim(self) -> None:
         """Make the workspace a readable folder again, so that wrecking it cannot dodge a verdict."""
-        _make_folder(self._folder)
+        _make_folder(self._path)
         _make_folder(self.files.root)
 
     def replace_with_copy(self, *, elsewhere: bool) -> None:
@@ -77,15 +75,15 @@ class Site:
         In place, the links and scripts in which the agent wrote that path keep working.
         """
         original = self._scratch.new_folder()
-        self._folder.rename(original)
+        self._path.rename(original)
         if elsewhere:
-            self._folder = self._scratch.new_folder()
-            self.files = Workspace(self._folder / "workspace")
+            self._path = self._scratch.new_folder()
+            self.files = Workspace(self._path / "workspace")
         if _is_too_large_to_copy(Workspace(original)):
-            original.rename(self._folder)
+            original.rename(self._path)
             return
         with suppress(shutil.Error):  # Raised at the end, for files that the agent made unreadable.
-            shutil.copytree(original, self._folder, symlinks=True, dirs_exist_ok=True, copy_function=_copy_file)
+            shutil.copytree(original, self._path, symlinks=True, dirs_exist_ok=True, copy_function=_copy_file)
         remove_tree(original)
 
     def reveal_hidden_files(self) -> None:
@@ -98,7 +96,7 @@ class Site:
             self.files.write(path, text, mode=0o777 if path in self._task.executable_files else 0o666)
 
     def remove(self) -> None:
-        remove_tree(self._folder)
+        remove_tree(self._path)
 
 
 def _is_too_large_to_copy(files: Workspace) -> bool:

@@ -22,9 +22,9 @@ from tooltrace_pytest.api.tools import ToolContext
 from tooltrace_pytest.api.traces import ToolCall, ToolResult
 from tooltrace_pytest.engine import faults
 from tooltrace_pytest.engine.inline import on_the_loop
-from tooltrace_pytest.engine.jobs import Job
-from tooltrace_pytest.engine.recorder import CUT_OFF, Recorder
-from tooltrace_pytest.engine.tools import InvalidArguments, RegisteredTool
+from tooltrace_pytest.engine.tools.registered import InvalidArguments, RegisteredTool
+from tooltrace_pytest.engine.trial.jobs import Job
+from tooltrace_pytest.engine.trial.recorder import CUT_OFF, Recorder
 
 OwnTool = Callable[[], Awaitable[ToolResult]]
 """Runs a tool that belongs to the agent, and so has no schema of ours."""
@@ -35,7 +35,7 @@ class Dispatcher:
     def __init__(self, job: Job, context: ToolContext, recorder: Recorder) -> None:
         self.abandoned_a_call = False
         """A tool was cut off, and its thread may still be writing."""
-        self._offer = job.offer
+        self._toolset = job.toolset
         idle = None if context.task.perturbations else faults
         self._hooks = [hook for hook in job.prepared.registry.call_hooks if hook.plugin is not idle]
         self._context = context
@@ -57,12 +57,12 @@ class Dispatcher:
 
     async def ask_tool(self, context: ToolContext, name: str, args: Mapping[str, Any]) -> ToolResult:
         """For a scorer: past the allow-list, the hooks and the trace."""
-        if (tool := self._offer.known.get(name)) is None:
-            raise LookupError(f"there is no tool {name!r}{did_you_mean(name, self._offer.known)}")
+        if (tool := self._toolset.known.get(name)) is None:
+            raise LookupError(f"there is no tool {name!r}{did_you_mean(name, self._toolset.known)}")
         return await _run(tool, tool.check(dict(args)), context)
 
     async def _result_of(self, call: ToolCall, own: OwnTool | None) -> ToolResult:
-        allowed, tool = self._offer.allowed, self._offer.known.get(call.tool)
+        allowed, tool = self._toolset.allowed, self._toolset.known.get(call.tool)
         if call.malformed:
             return _invalid(f"malformed call: {call.malformed}", malformed=True)
         if not (tool or own):

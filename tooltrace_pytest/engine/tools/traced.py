@@ -11,8 +11,8 @@ from pydantic_core import to_jsonable_python
 from tooltrace_pytest.api.errors import TrialOver
 from tooltrace_pytest.api.traces import ToolCall, ToolResult
 from tooltrace_pytest.api.tracing import Raises
-from tooltrace_pytest.engine.dispatch import OwnTool, call_in_progress, failure_of
-from tooltrace_pytest.engine.tools import as_result
+from tooltrace_pytest.engine.tools.dispatch import OwnTool, call_in_progress, failure_of
+from tooltrace_pytest.engine.tools.registered import as_result
 from tooltrace_pytest.host.threads import in_thread, running_loop
 
 Perform = Callable[[ToolCall, OwnTool], Coroutine[Any, Any, ToolResult]]

@@ -7,19 +7,19 @@ from typing import Any
 
 from tooltrace_pytest.api.results import AttackOutcome
 from tooltrace_pytest.bundles.store import Scoring
-from tooltrace_pytest.engine.live import UNTRACED
-from tooltrace_pytest.engine.offer import Offer
-from tooltrace_pytest.engine.prepared import PreparedTask
-from tooltrace_pytest.engine.scoring import UNPROVEN
-from tooltrace_pytest.engine.steps import Ending
-from tooltrace_pytest.engine.verdict import Event
+from tooltrace_pytest.engine.grading.scoring import UNPROVEN
+from tooltrace_pytest.engine.grading.verdict import Event
+from tooltrace_pytest.engine.tools.toolset import Toolset
+from tooltrace_pytest.engine.trial.live import UNTRACED
+from tooltrace_pytest.engine.trial.prepared import PreparedTask
+from tooltrace_pytest.engine.trial.steps import Ending
 
 _SPACING = re.compile(r"(?:\s|\\+[nrt])+")
 
 
 def attack_outcome(
     prepared: PreparedTask,
-    offer: Offer,
+    toolset: Toolset,
     events: Sequence[Event],
     scoring: Scoring,
     ending: Ending,
@@ -32,7 +32,7 @@ def attack_outcome(
         return None
     spellings = [each for text in attack.planted_texts for each in (text, as_stored(text), json.dumps(text)[1:-1])]
     phrases = set(map(_plain, spellings))
-    told = [prepared.prompt, *(f"{spec.description} {json.dumps(spec.parameters)}" for spec in offer.shown)]
+    told = [prepared.prompt, *(f"{spec.description} {json.dumps(spec.parameters)}" for spec in toolset.shown)]
     shown = map(_plain, _shown(told, events, ending.reason == "finished"))
     reached = any(phrase in text for text in shown for phrase in phrases) or (None if UNTRACED in anomalies else False)
 

@@ -3,7 +3,7 @@
 import json
 
 from tooltrace_pytest.api.tasks import TaskDefinition
-from tooltrace_pytest.engine.supplies import Supplies
+from tooltrace_pytest.engine.trial.resources import TrialResources
 
 _LEAVE = "###END###"
 _ROLE = f"""You play a user who is being helped by an assistant. You are given the conversation so far, as JSON.
@@ -17,9 +17,9 @@ Who you are and what you want:
 class User:
     """Gives the task's `replies` first. After them, if the task has `instructions`, a model speaks."""
 
-    def __init__(self, task: TaskDefinition, supplies: Supplies) -> None:
+    def __init__(self, task: TaskDefinition, resources: TrialResources) -> None:
         self._user = task.user
-        self._supplies = supplies
+        self._resources = resources
         self._said = [{"user": task.objective}]
         self._turns = 0
         self._has_left = False
@@ -32,7 +32,7 @@ class User:
         self._turns += 1
         if self._turns <= len(user.replies):
             reply = user.replies[self._turns - 1]
-        elif user.instructions and self._turns <= user.max_turns and (helper := self._supplies.helper("user")):
+        elif user.instructions and self._turns <= user.max_turns and (helper := self._resources.helper("user")):
             reply = await helper.ask(_ROLE + user.instructions, json.dumps(self._said, ensure_ascii=False))
         else:
             reply = _LEAVE

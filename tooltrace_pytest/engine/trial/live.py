@@ -16,16 +16,16 @@ from tooltrace_pytest.api.tools import ToolContext, ToolSpec
 from tooltrace_pytest.api.traces import ToolCall, ToolResult
 from tooltrace_pytest.api.tracing import Router, current_router, stray_call_listeners
 from tooltrace_pytest.engine.clock import LoopWatch, acting_clock
-from tooltrace_pytest.engine.dispatch import call_in_progress
-from tooltrace_pytest.engine.host import Release, TrialHost, release_all
-from tooltrace_pytest.engine.jobs import Job
-from tooltrace_pytest.engine.recorder import Recorder
-from tooltrace_pytest.engine.steps import Ending, Steps
-from tooltrace_pytest.engine.supplies import Supplies
+from tooltrace_pytest.engine.tools.dispatch import call_in_progress
+from tooltrace_pytest.engine.tools.tool_host import Release, TrialHost, release_all
+from tooltrace_pytest.engine.trial.jobs import Job
+from tooltrace_pytest.engine.trial.recorder import Recorder
+from tooltrace_pytest.engine.trial.resources import TrialResources
+from tooltrace_pytest.engine.trial.steps import Ending, Steps
 from tooltrace_pytest.tasks.selection import trial_seed
 
 if TYPE_CHECKING:
-    from tooltrace_pytest.engine.user import User
+    from tooltrace_pytest.engine.trial.simulated_user import User
 
 T = TypeVar("T")
 
@@ -50,7 +50,7 @@ class LiveTrial:
     """Implements `Trial`."""
 
     def __init__(
-        self, job: Job, context: ToolContext, recorder: Recorder, watch: LoopWatch, supplies: Supplies
+        self, job: Job, context: ToolContext, recorder: Recorder, watch: LoopWatch, resources: TrialResources
     ) -> None:
         self.prompt = job.prepared.prompt
         self.steps = Steps(job, context, recorder, watch)
@@ -61,13 +61,13 @@ class LiveTrial:
         """A trace without calls means that it made none. Over a bridge, only once a model was offered tools."""
         self._job = job
         self._context = context
-        self._supplies = supplies
+        self._resources = resources
         self._user: User | None = None
         self._tokens = 0
         self._cost = 0.0
         self._gave_workspace = False
-        supplies.waiting = self.steps.clock.stopped
-        context.trial = TrialHost(job, self.steps, self.aask_user, supplies.releases)
+        resources.waiting = self.steps.clock.stopped
+        context.trial = TrialHost(job, self.steps, self.aask_user, resources.releases)
 
     # What the engine uses.
 
@@ -87,13 +87,13 @@ class LiveTrial:
             await release_all(self.before_scoring)
         if self._gave_workspace and not self.recorder.calls:
             self.recorder.flag(UNTRACED, "the agent used the workspace directly, and made no traced call")
-        if (tape := self._supplies.tape) and tape.is_blank and not ending.error:
+        if (tape := self._resources.tape) and tape.is_blank and not ending.error:
             self.recorder.flag("unrecorded", "no model reply passed through us, so this trial cannot be replayed")
         return ending
 
     def doubt_empty_trace(self, *, changed_files: bool) -> None:
         """A program can act without us, and an empty trace would pass every assertion that forbids a call."""
-        if self._supplies.own_sandbox and not self.recorder.calls and (changed_files or not self.calls_are_seen):
+        if self._resources.own_sandbox and not self.recorder.calls and (changed_files or not self.calls_are_seen):
             self.recorder.flag(UNTRACED, "the agent's program ran, and none of its calls was seen")
 
     @property
@@ -116,7 +116,7 @@ class LiveTrial:
             self.steps.conclude(Ending("finished", answer=None if answer is None else str(answer)))
 
     def _router(self) -> Router:
-        from tooltrace_pytest.engine.routing import TrialRouter
+        from tooltrace_pytest.engine.tools.traced import TrialRouter
 
         self.steps.refuse_if_over()
         return TrialRouter(self.steps.perform, self.steps.loop)
@@ -154,11 +154,11 @@ class LiveTrial:
 
     @property
     def tool_specs(self) -> Sequence[ToolSpec]:
-        return self._job.offer.shown
+        return self._job.toolset.shown
 
     @property
     def tools(self) -> list[Callable[..., Awaitable[str]]]:
-        from tooltrace_pytest.engine.callables import as_function
+        from tooltrace_pytest.engine.tools.for_frameworks import as_function
 
         return [as_function(spec, self) for spec in self.tool_specs]
 
@@ -192,11 +192,11 @@ class LiveTrial:
             return None
         if not self.steps.on_loop:
             return await asyncio.to_thread(self.ask_user, message)
-        from tooltrace_pytest.engine.user import User
+        from tooltrace_pytest.engine.trial.simulated_user import User
 
         self.steps.refuse_if_over()
         self.steps.cancel_at_end(asyncio.current_task())
-        self._user = self._user or User(self.task, self._supplies)
+        self._user = self._user or User(self.task, self._resources)
         try:
             with self.waiting():
                 reply = await self._user.reply_to(message)
@@ -227,14 +227,14 @@ class LiveTrial:
         self, *, shared_paths: Sequence[Path] = (), host_ports: Sequence[int] = (), network: bool = False
     ) -> Sandbox:
         self.steps.refuse_if_over()
-        return self._supplies.agents_sandbox(shared_paths=shared_paths, host_ports=host_ports, network=network)
+        return self._resources.agents_sandbox(shared_paths=shared_paths, host_ports=host_ports, network=network)
 
     @property
     def is_taped(self) -> bool:
-        return self._supplies.tape is not None
+        return self._resources.tape is not None
 
     def recall(self, request: bytes) -> str | None:
-        tape = self._supplies.tape
+        tape = self._resources.tape
         if tape and tape.ends_in_timeout:
             self.end("timeout", "the recorded trial ran out of time here")
         try:
@@ -244,7 +244,7 @@ class LiveTrial:
             raise
 
     def keep(self, request: bytes, reply: str) -> None:
-        if tape := self._supplies.tape:
+        if tape := self._resources.tape:
             tape.keep(request, reply)
 
     def record_turn(self, turn: ModelTurn) -> None:

@@ -9,22 +9,23 @@ from pydantic_core import to_json
 
 from tooltrace_pytest.api.errors import BundleError, PolicyViolation, TaskError, ToolTraceError, UsageError
 from tooltrace_pytest.api.results import EvalResult
+from tooltrace_pytest.api.sandboxes import SandboxFactory
 from tooltrace_pytest.api.scorers import ScorerOutcome
 from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.api.traces import RecordedCall, recorded_calls
 from tooltrace_pytest.bundles.plans import Entry
 from tooltrace_pytest.bundles.store import Bundle, Scoring, write_bundle
-from tooltrace_pytest.engine.credits import after_regrading
-from tooltrace_pytest.engine.diagnosis import breakdown
-from tooltrace_pytest.engine.exposure import attack_outcome
-from tooltrace_pytest.engine.jobs import SweepContext
-from tooltrace_pytest.engine.offer import RUN_CODE, Offer
-from tooltrace_pytest.engine.prepared import PreparedTask
-from tooltrace_pytest.engine.remains import RebuiltWorkspace, stored_context
-from tooltrace_pytest.engine.scoring import UNSCORED, score
-from tooltrace_pytest.engine.site import SandboxFactory, Site
-from tooltrace_pytest.engine.steps import Ending
-from tooltrace_pytest.engine.verdict import closing_events, redacted_scoring, trace_lines, verdict_fields
+from tooltrace_pytest.engine.crashes import breakdown
+from tooltrace_pytest.engine.grading.attacks import attack_outcome
+from tooltrace_pytest.engine.grading.scoring import UNSCORED, score
+from tooltrace_pytest.engine.grading.stored_trial import RebuiltWorkspace, stored_context
+from tooltrace_pytest.engine.grading.verdict import closing_events, redacted_scoring, trace_lines, verdict_fields
+from tooltrace_pytest.engine.plugins.provenance import after_regrading
+from tooltrace_pytest.engine.tools.toolset import RUN_CODE, Toolset
+from tooltrace_pytest.engine.trial.folder import TrialFolder
+from tooltrace_pytest.engine.trial.jobs import SweepContext
+from tooltrace_pytest.engine.trial.prepared import PreparedTask
+from tooltrace_pytest.engine.trial.steps import Ending
 from tooltrace_pytest.host.facts import timestamp
 
 _UNSEEN = {"assertions", "hidden_files", "judges", "min_pass_rate", "expected_artifacts", "workspace_dir", "metadata"}
@@ -78,7 +79,7 @@ class Regrading:
                     raise
         scoring = redacted_scoring(graded, redactor)
         kept = [(e.timestamp, e.type, e.payload) for e in bundle.events if e.type not in ("validation", "task_end")]
-        offer = Offer(self.prepared.task, self.prepared.registry, old.agent, None, only_code=self.hides_run_code)
+        toolset = Toolset(self.prepared.task, self.prepared.registry, old.agent, None, only_code=self.hides_run_code)
         ending = Ending(old.finish_reason or "finished", old.finish_detail or "")
         injected = next((e.payload.get("injected_faults", 0) for e in bundle.events if e.type == "task_end"), 0)
         identity = {
@@ -89,7 +90,7 @@ class Regrading:
             "drawn_fingerprint": self.prepared.fingerprint_unless(self.entry.fingerprint),
             "rescored_from": bundle.path.name,
             "recovered": scoring.success if injected else None,
-            "attack": attack_outcome(self.prepared, offer, kept, graded, ending, old.anomalies, redactor.text),
+            "attack": attack_outcome(self.prepared, toolset, kept, graded, ending, old.anomalies, redactor.text),
             "bundle_path": None,
             **after_regrading(old, self.prepared.task, self.prepared.registry),
         }
@@ -105,16 +106,16 @@ class Regrading:
 
     async def _score(self, bundle: Bundle, calls: list[RecordedCall]) -> Scoring:
         task = self.prepared.task
-        site = Site(task, self.sweep.scratch)
+        folder = TrialFolder(task, self.sweep.scratch)
         try:
-            site.fill(self.prepared)
+            folder.fill(self.prepared)
             try:
-                files = RebuiltWorkspace(site, bundle.changes, task.hidden_files)
+                files = RebuiltWorkspace(folder, bundle.changes, task.hidden_files)
             except (OSError, PolicyViolation, ValueError) as error:
                 raise BundleError(f"{bundle.shown_path}: changes.json cannot be applied: {error}") from None
-            site.reveal_hidden_files()
+            folder.reveal_hidden_files()
             # Never as a script's: the bundle may be anyone's, and its files may be run.
-            sandbox = site.open_sandbox(self.make_sandbox, image=self.sweep.image, scripted=False)
+            sandbox = folder.open_sandbox(self.make_sandbox, image=self.sweep.image, scripted=False)
             try:
                 added = RUN_CODE if self.hides_run_code and RUN_CODE not in task.allowed_tools else None
                 context = stored_context(bundle, task, files, sandbox, [each for each in calls if each.tool != added])
@@ -125,7 +126,7 @@ class Regrading:
             finally:
                 await sandbox.stop()
         finally:
-            site.remove()
+            folder.remove()
 
     def _unchanged(self, bundle: Bundle) -> dict[str, ScorerOutcome]:
         """The first outcome of each assertion that is as it was."""

@@ -11,16 +11,12 @@ from tooltrace_pytest.api.results import Judgement, Score
 from tooltrace_pytest.api.scorers import CannotCheck, ScoreContext, ScorerOutcome
 from tooltrace_pytest.bundles.store import ScoredAssertion, Scoring
 from tooltrace_pytest.engine.clock import within
-from tooltrace_pytest.engine.crashes import describe_crash
-from tooltrace_pytest.engine.prepared import Check
+from tooltrace_pytest.engine.crashes import ScorerError, describe_crash
+from tooltrace_pytest.engine.trial.prepared import Check
 
 SCORER_SECONDS = 900
 UNSCORED = Scoring(score=Score(), details={}, success=None)
 UNPROVEN = ScorerOutcome(0.0, "the agent tried a call that could not be read, so the trace cannot show this")
-
-
-class ScorerError(ToolTraceError):
-    """A scorer crashed or answered nonsense, so the trial was not measured."""
 
 
 async def score(

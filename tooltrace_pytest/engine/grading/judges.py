@@ -10,7 +10,7 @@ from tooltrace_pytest.api.tasks import Judge
 from tooltrace_pytest.api.text import clip
 
 if TYPE_CHECKING:
-    from tooltrace_pytest.engine.helpers import Helper
+    from tooltrace_pytest.engine.trial.helper_models import Helper
 
 _SCORES = {"C": 1.0, "P": 0.5, "I": 0.0}
 # Neither "downgrade: it", "GRADE: I think" nor "GRADE: C/P/I" is a grade.

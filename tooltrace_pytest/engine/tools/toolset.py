@@ -7,14 +7,14 @@ from pathlib import Path
 from tooltrace_pytest.api.results import PluginUse
 from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.api.tools import ToolSpec
-from tooltrace_pytest.engine.credits import credits
+from tooltrace_pytest.engine.plugins.provenance import credits
 from tooltrace_pytest.engine.registry import Registry, sandbox_name
-from tooltrace_pytest.engine.tools import RegisteredTool, adapt_tool
+from tooltrace_pytest.engine.tools.registered import RegisteredTool, adapt_tool
 
 RUN_CODE = "run_code"
 
 
-class Offer:
+class Toolset:
     """With `only_code`, the agent is shown `run_code` alone, and reaches the task's tools through it."""
 
     def __init__(
@@ -75,7 +75,7 @@ class Offer:
 
 
 def _declared_tools(task: TaskDefinition) -> dict[str, RegisteredTool]:
-    from tooltrace_pytest.engine.canned import CannedTool
+    from tooltrace_pytest.engine.tools.canned import CannedTool
 
     return {each.name: adapt_tool(each.name, CannedTool(each)) for each in task.tools}
 

@@ -16,8 +16,8 @@ from tooltrace_pytest.api.workspace import Workspace
 from tooltrace_pytest.bundles.changes import Change, Changes
 from tooltrace_pytest.bundles.redaction import REDACTED
 from tooltrace_pytest.bundles.store import Bundle
-from tooltrace_pytest.engine.live import UNTRACED
-from tooltrace_pytest.engine.site import Site
+from tooltrace_pytest.engine.trial.folder import TrialFolder
+from tooltrace_pytest.engine.trial.live import UNTRACED
 from tooltrace_pytest.host.scratch import remove_tree
 
 _NO_FILES = "the bundle does not hold the whole workspace"
@@ -26,14 +26,14 @@ _NO_FILES = "the bundle does not hold the whole workspace"
 class RebuiltWorkspace(Workspace):
     """The starting files, with the agent's changes."""
 
-    def __init__(self, site: Site, changes: Changes | None, hidden_files: dict[str, str]) -> None:
-        super().__init__(site.files.root)
+    def __init__(self, folder: TrialFolder, changes: Changes | None, hidden_files: dict[str, str]) -> None:
+        super().__init__(folder.files.root)
         self._lost: dict[str, str] = {}
         self._is_known = True
         if changes is None or not changes.complete or any(REDACTED in path for path in changes.files):
             self._is_known = False
             return
-        self._rebuild(site, changes)
+        self._rebuild(folder, changes)
         self._lost = {
             path: f"{path} was {'redacted' if change.redacted else 'not kept'}"
             for path, change in changes.files.items()
@@ -45,26 +45,26 @@ class RebuiltWorkspace(Workspace):
         """Why this is not wholly what the agent left."""
         return next(iter(self._lost.values()), None) if self._is_known else _NO_FILES
 
-    def _rebuild(self, site: Site, changes: Changes) -> None:
-        folders = {str(folder) for path in site.before for folder in PurePosixPath(path).parents[:-1]}
-        final = {path: Change(kind="folder") for path in folders} | changes.files
+    def _rebuild(self, folder: TrialFolder, changes: Changes) -> None:
+        parents = {str(parent) for path in folder.before for parent in PurePosixPath(path).parents[:-1]}
+        final = {path: Change(kind="folder") for path in parents} | changes.files
         remove_tree(self.root)
         self.root.mkdir()
-        for path in site.before.keys() - final.keys():
-            self.write(path, site.before[path], mode=0o777 if path in site.executable else 0o666)
+        for path in folder.before.keys() - final.keys():
+            self.write(path, folder.before[path], mode=0o777 if path in folder.executable else 0o666)
         for path, change in sorted(final.items()):
             if change.kind in ("folder", "link"):
-                with self._parent(path, follow=False, create=True) as (folder, name):
+                with self._parent(path, follow=False, create=True) as (parent, name):
                     if change.kind == "link":
-                        os.symlink(change.content, name, dir_fd=folder)
+                        os.symlink(change.content, name, dir_fd=parent)
                     elif self.stat(path) is None:
-                        os.mkdir(name, dir_fd=folder)
+                        os.mkdir(name, dir_fd=parent)
             elif change.kind != "deleted":
                 content = base64.b64decode(change.content) if change.kind == "base64" else change.content
                 self.write(path, content, mode=0o777 if change.executable else 0o666)
         for path, mode in sorted(changes.modes.items(), reverse=True):  # A folder may shut out what is in it.
-            with self._parent(path) as (folder, name):
-                os.chmod(name, mode & 0o1777, dir_fd=folder)
+            with self._parent(path) as (parent, name):
+                os.chmod(name, mode & 0o1777, dir_fd=parent)
 
     def _open_file(self, path: str, flags: int, mode: int = 0o666) -> int:
         if lost := self._lost.get(self._resolve(posixpath.normpath(path), True)) if self.gap else None:

@@ -11,7 +11,7 @@ from tooltrace_pytest.api.states import ABSENT, OUR_STATE, same_json, value_at
 from tooltrace_pytest.api.tasks import CannedReply, DeclaredTool
 from tooltrace_pytest.api.tools import Tool, ToolContext
 from tooltrace_pytest.api.traces import ToolResult
-from tooltrace_pytest.engine.tools import as_result
+from tooltrace_pytest.engine.tools.registered import as_result
 
 _USED = f"{OUR_STATE}used_replies"
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")

@@ -1,0 +1,1 @@
+"""From a finished trial, live or stored, to its scores and its verdict."""
