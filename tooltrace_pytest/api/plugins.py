@@ -70,5 +70,11 @@ class Marker:
         return mark
 
 
-agent_registry, tool_registry, scorer_registry = Marker("agents"), Marker("tools"), Marker("scorers")
+agent_registry = Marker("agents")
+"""`@agent_registry.register("name")` offers an agent, in place of a hook."""
+tool_registry = Marker("tools")
+"""`@tool_registry.register("name")` offers a tool."""
+scorer_registry = Marker("scorers")
+"""`@scorer_registry.register("name")` offers a scorer."""
 register_scorer = scorer_registry.register
+"""Short for `scorer_registry.register`."""

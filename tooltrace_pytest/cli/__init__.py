@@ -21,7 +21,7 @@ from tooltrace_pytest.cli import (
 )
 from tooltrace_pytest.cli.wrapper import Group
 
-_JOBS = {
+JOBS = {
     "Set up": [*project.COMMANDS, *catalogue.COMMANDS],
     "Run": sweeps.COMMANDS,
     "Find what breaks an agent": faults.COMMANDS,
@@ -38,14 +38,14 @@ _JOBS = {
 
 class _GroupedByJob(Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for job, commands in _JOBS.items():
+        for job, commands in JOBS.items():
             with formatter.section(job):
                 formatter.write_dl([(str(each.name), each.get_short_help_str(70)) for each in commands])
 
 
 @click.group(
     cls=_GroupedByJob,
-    commands=[command for commands in _JOBS.values() for command in commands],
+    commands=[command for commands in JOBS.values() for command in commands],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     epilog="Exit codes: 0 ok, 2 usage, 3 task, 4 agent, 5 run failed, 8 regression, 9 secrets, 130 interrupted.",
 )

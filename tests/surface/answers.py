@@ -1,0 +1,6 @@
+def pins():
+    return ()
+
+
+def page():
+    return ["# JSON"]

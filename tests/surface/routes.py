@@ -1,0 +1,63 @@
+"""The server's routes, from its OpenAPI document."""
+
+from functools import cache
+
+from tests.surface.markdown import one_line, table
+from tests.surface.schemas import Glossary, Shapes
+from tooltrace_pytest.server.app import create_app
+from tooltrace_pytest.server.config import Config
+
+
+@cache
+def document():
+    return create_app(None).openapi()
+
+
+def operations():
+    for path, methods in document()["paths"].items():
+        yield from ((f"{method.upper()} {path}", operation) for method, operation in methods.items())
+
+
+def json_of(message):
+    return message.get("content", {}).get("application/json", {}).get("schema") or {}
+
+
+def successes(operation):
+    return {status: answer for status, answer in operation["responses"].items() if status < "4"}
+
+
+def pins():
+    shapes = Shapes(document()["components"]["schemas"])
+    for route, operation in operations():
+        parameters = operation.get("parameters", ())
+        required = sorted(each["name"] for each in parameters if each.get("required"))
+        yield route, [f"requires {', '.join(required) or 'nothing'}", f"right {operation['x-right']}"]
+        yield route, [f"{each['in']} {each['name']}" for each in parameters]
+        yield from shapes.pins(f"{route} takes ", json_of(operation.get("requestBody", {})), is_input=True)
+        for status, answer in successes(operation).items():
+            yield route, [f"answers {status}"]
+            yield from shapes.pins(f"{route} gives ", json_of(answer))
+    config = Config.model_json_schema()
+    yield from Shapes(config["$defs"]).pins("tooltrace-server.toml ", config, is_input=True)
+
+
+def page():
+    glossary = Glossary(Shapes(document()["components"]["schemas"]))
+
+    def body(message):
+        return glossary.words(json_of(message)) if json_of(message) else ", ".join(message.get("content", ()))
+
+    def row(route, operation):
+        query = [f"`{each['name']}`" for each in operation.get("parameters", ()) if each["in"] != "path"]
+        takes = ", ".join(filter(None, [body(operation.get("requestBody", {})), *query]))
+        gives = ", ".join(f"{status} {body(answer)}" for status, answer in successes(operation).items())
+        return f"`{route}`", operation["x-right"], takes, gives, one_line(operation.get("description"))
+
+    yield "# Routes"
+    yield (
+        '[The server](../server.md) says which role has which right. A refusal is `{"error": ...}`. '
+        "`/openapi.json` has all of this, with each field's limits."
+    )
+    yield table(("Route", "Right", "Takes", "Gives", "Notes"), [row(*each) for each in operations()])
+    yield "## Objects"
+    yield from glossary.objects()
