@@ -43,7 +43,7 @@ class _Task(BaseModel):
         return self
 
 
-class _Baseline(BaseModel):
+class BaselineFile(BaseModel):
     baseline_version: Literal[1]
     sweep_id: str | None
     created_at: str
@@ -88,7 +88,9 @@ def require_fit(side: Side) -> None:
 
 def write_baseline(path: Path, side: Side) -> None:
     require_fit(side)
-    head = {name: getattr(side, name) for name in _Baseline.model_fields if name not in ("baseline_version", "tasks")}
+    head = {
+        name: getattr(side, name) for name in BaselineFile.model_fields if name not in ("baseline_version", "tasks")
+    }
     opening = json.dumps({"baseline_version": 1, **head}, indent=2, ensure_ascii=False).removesuffix("\n}")
     lines = [f"    {json.dumps(task_id)}: {_line(task)}" for task_id, task in sorted(side.tasks.items())]
     text = opening + ',\n  "tasks": {\n' + ",\n".join(lines) + "\n  }\n}\n"
@@ -110,7 +112,7 @@ def read_baseline(path: Path) -> Side:
         raise UsageError(f"{path} is neither a baseline nor a benchmark-*.json with its results")
     if isinstance(version, int) and version > 1:
         raise UsageError(f"{path}: baseline_version {version!r} needs a newer tooltrace-pytest")
-    stored = read_json(_Baseline, path)
+    stored = read_json(BaselineFile, path)
     tasks = {
         task_id: TaskRecord(
             task.fingerprint, task.version, task.planned, {name: Sample(*sums) for name, sums in task.samples.items()}
