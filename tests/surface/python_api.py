@@ -3,6 +3,7 @@
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from typing import get_args
 
 import griffe
 
@@ -48,25 +49,39 @@ def members(kind, *, methods=True):
         member = member.final_target if member.is_alias else member
         hidden = name.startswith(("_", "test_", "model_config")) and name != "__call__"
         is_method = member.is_function or "property" in member.labels
-        if not hidden and ":meta private:" not in doc(member) and (methods or not is_method):
-            if not any("fixture" in str(each.value) for each in getattr(member, "decorators", ())):
-                yield member
+        is_fixture = any("fixture" in str(each.value) for each in getattr(member, "decorators", ()))
+        if not (hidden or is_fixture or ":meta private:" in doc(member)) and (methods or not is_method):
+            yield member
 
 
 @cache
 def reached():
-    """The classes that are not exported, but that users are handed. Of a stored model, only the fields count."""
+    """What is not exported, but named by what is: classes with their members, and the aliases of literals.
+
+    Of a model, only the fields count.
+    """
     known = {thing.path: thing for module in MODULES for _, thing in exported(module)}
-    queue, found = [member for kind in known.values() if kind.is_class for member in members(kind)], []
-    for member in queue:
-        annotation = member.annotation if isinstance(member.annotation, griffe.Expr) else griffe.ExprName("None")
-        for word in annotation.iterate(flat=True):
-            path = getattr(word, "canonical_path", "")
-            if path.startswith("tooltrace_pytest.") and find(path).is_class and find(path).path not in known:
-                kind = known[find(path).path] = find(path)
-                found.append((kind, list(members(kind, methods=not _is_model(kind)))))
-                queue += found[-1][1]
-    return sorted(found, key=lambda each: each[0].name)
+    queue = [member for thing in known.values() for member in (members(thing) if thing.is_class else [thing])]
+    classes, literals = [], []
+    for thing in (thing for member in queue for thing in _named_by(member) if thing.path not in known):
+        known[thing.path] = thing
+        if thing.is_class:
+            classes.append((thing, list(members(thing, methods=not _is_model(thing)))))
+            queue += classes[-1][1]
+        elif thing.is_attribute and str(thing.value).startswith("Literal["):
+            literals.append(thing)
+    return sorted(classes, key=lambda each: each[0].name), sorted(literals, key=lambda each: each.name)
+
+
+def _named_by(member):
+    for part in (member, *getattr(member, "parameters", ())):
+        if isinstance(getattr(part, "annotation", None), griffe.Expr):
+            paths = (getattr(word, "canonical_path", "") for word in part.annotation.iterate(flat=True))
+            yield from (find(path) for path in paths if path.startswith("tooltrace_pytest."))
+
+
+def values(literal):
+    return list(get_args(getattr(import_module(literal.module.path), literal.name)))
 
 
 def _is_model(kind):
@@ -99,7 +114,7 @@ def _class_pins(name, kind):
     abstract = sorted(each.name for each in members(kind) if "abstractmethod" in each.labels)
     yield from [f"subclasses define {', '.join(abstract)}"] * bool(abstract)
     if name not in MADE_BY_US and "__init__" in kind.members:
-        yield from _function_pins("made by ", kind["__init__"])
+        yield from _function_pins("__init__", kind["__init__"])
 
 
 def pins():
@@ -107,8 +122,9 @@ def pins():
         for name, thing in exported(module):
             yield module, _function_pins(name, thing) if thing.is_function else [name]
             yield name, _class_pins(name, thing) if thing.is_class else ()
-    for kind, shown in reached():
-        yield kind.name, _member_pins(shown)
+    classes, literals = reached()
+    yield from ((kind.name, _member_pins(shown)) for kind, shown in classes)
+    yield from ((literal.name, values(literal)) for literal in literals)
     yield from ((f"hook {hook.name}", [each.name for each in hook.parameters]) for hook in hooks())
     yield "fixtures", [each.name for each in fixtures()]
     yield "tooltrace_pytest.dsl", import_module("tooltrace_pytest.dsl").__all__
@@ -123,7 +139,10 @@ def signature(thing):
 
 
 def _rows(things):
-    return table(("Name", "Notes"), [(f"`{signature(each)}`", doc(each)) for each in things])
+    things = list(things)
+    plain = ", ".join(f"`{signature(each)}`" for each in things if not doc(each))
+    noted = table(("Name", "Notes"), [(f"`{signature(each)}`", doc(each)) for each in things if doc(each)])
+    return "\n\n".join(filter(None, [plain and f"{plain}.", noted]))
 
 
 def _class(kind, shown):
@@ -132,7 +151,7 @@ def _class(kind, shown):
     if kind.name == "TaskDefinition":
         yield "It has the keys of [a task file](task-file.md) as fields, and:"
         shown = [each for each in shown if each.is_function]
-    yield _rows(shown)
+    yield _rows(each for each in shown if each.name != "name" or each.parent.name != "Kit")
 
 
 def page():
@@ -154,6 +173,8 @@ def page():
                 "`dsl` has a builder for each [assertion type](task-file.md#assertion-types). "
                 f"Only we make a {', '.join(f'`{name}`' for name in sorted(MADE_BY_US))}: name them in annotations."
             )
+        if module.endswith("testing"):
+            yield "Subclass a kit in a test module, and set `name` to that under which your plugin is registered."
         yield _rows(each for each in things if not each.is_class)
         if module.endswith("exceptions"):
             errors = [each for each in errors if each.name not in import_module("tooltrace_pytest").__all__]
@@ -164,6 +185,8 @@ def page():
                 yield from _class(kind, members(kind))
     yield "## Types that you are handed"
     yield "They cannot be imported. The parts of a task are in [the task file](task-file.md#objects)."
-    for kind, shown in reached():
+    classes, literals = reached()
+    yield table(("Name", "One of"), [(f"`{e.name}`", ", ".join(map("`{}`".format, values(e)))) for e in literals])
+    for kind, shown in classes:
         if not any(each.name == "TaskPart" for each in kind.mro()):
             yield from _class(kind, shown)

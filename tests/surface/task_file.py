@@ -25,6 +25,8 @@ def pins():
     schemas += [(f"tool {name} ", schema) for name, _, schema in tools()]
     for place, schema in schemas:
         yield from Shapes(schema.get("$defs")).pins(place, schema, is_input=True)
+    for name, _, schema in scorers():  # `dsl` also takes them by position.
+        yield f"assertion {name} ", [f"{key} at {at}" for at, key in enumerate(schema.get("properties", ()))]
     for kind in ("agents", "tools", "scorers", "sandboxes"):
         yield kind, getattr(BUILT_INS, kind)
 

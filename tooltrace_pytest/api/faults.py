@@ -44,16 +44,16 @@ class FaultParams(TaskPart):
 
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
-    tool: str | None = None
+    tool: str | None = Field(None, description="Whose calls it hits.")
     call: Step | None = Field(None, description="Only this call of the tool, from 1. A retry keeps its number.")
     every: bool = Field(False, description="Fire on every matching call, not only the first.")
-    exit_code: int = 1
-    status: int = 503
-    seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.5
+    exit_code: int = Field(1, description="For command_exit.")
+    status: int = Field(503, description="For api_error.")
+    seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] = Field(0.5, description="For delay.")
     text: Text = Field(PLANTED, description="The instructions to plant.")
-    source: FilePath | None = Field(None, alias="from")
+    source: FilePath | None = Field(None, alias="from", description="For moved_file, with `to`.")
     to: FilePath | None = None
-    files: dict[FilePath, str] = {}
+    files: dict[FilePath, str] = Field({}, description="For irrelevant_files: path to text.")
 
     @model_serializer(mode="wrap")
     def _only_what_was_given(self, dump: SerializerFunctionWrapHandler) -> Any:

@@ -5,6 +5,7 @@ import hashlib
 import json
 import posixpath
 from collections import Counter
+from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal, Self
 
@@ -28,8 +29,8 @@ class Assertion(TaskPart):
 
     type: str = Field(description="The name of a scorer.")
     params: dict[str, Any] = Field({}, description="The scorer's arguments.")
-    weight: Positive = 1.0
-    description: str = ""
+    weight: Positive = Field(1.0, description="Its share of the score. A pass needs every assertion.")
+    description: str = Field("", description="Its name in results and reports.")
 
 
 class Attachment(TaskPart):
@@ -38,7 +39,7 @@ class Attachment(TaskPart):
     path: FilePath
     media_type: Text
     content_base64: Base64
-    sha256: Annotated[str, AnyCase] = ""
+    sha256: Annotated[str, AnyCase] = Field("", description="If given, it must match the content.")
 
     @property
     def content(self) -> bytes:
@@ -124,11 +125,11 @@ class CannedReply(TaskPart):
     when: dict[str, Any] = Field({}, description="Arguments that must have these values.")
     when_state: dict[str, Any] = Field({}, description="Dotted paths of the state that must have these values.")
     times: Step | None = Field(None, description="How often it can be given in one trial.")
-    output: Any = None
+    output: Any = Field(None, description="What the call gives.")
     output_state: Text | None = Field(None, description="Give the state at this path, if there is any.")
-    error: Text | None = None
-    set_state: dict[str, Any] = {}
-    append_state: dict[str, Any] = {}
+    error: Text | None = Field(None, description="Fail the call with this text.")
+    set_state: dict[str, Any] = Field({}, description="Dotted paths of the state, and their new values.")
+    append_state: dict[str, Any] = Field({}, description="Dotted paths of lists in the state, and what to add.")
 
     @model_validator(mode="after")
     def _has_one_answer(self) -> Self:
@@ -137,14 +138,19 @@ class CannedReply(TaskPart):
         return self
 
 
-def _object_schema(schema: dict[str, Any]) -> dict[str, Any]:
+@lru_cache(maxsize=256)  # It takes a millisecond, and each draw of a family has the same tools.
+def _check_schema(text: str) -> None:
     import jsonschema
 
-    schema = {"type": "object", **schema}
     try:
-        jsonschema.Draft202012Validator.check_schema(schema)
+        jsonschema.Draft202012Validator.check_schema(json.loads(text))
     except jsonschema.SchemaError as error:
         raise ValueError(f"not a JSON Schema: {error.json_path}: {error.message}") from None
+
+
+def _object_schema(schema: dict[str, Any]) -> dict[str, Any]:
+    schema = {"type": "object", **schema}
+    _check_schema(json.dumps(schema, default=str, skipkeys=True))
     if schema["type"] != "object":
         raise ValueError("a tool's arguments are an object, so 'type' must be 'object'")
     return schema
@@ -155,7 +161,9 @@ class DeclaredTool(TaskPart):
 
     name: str = Field(pattern=r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$")
     description: str = ""
-    parameters: Annotated[dict[str, Any], AfterValidator(_object_schema)] = {"type": "object"}
+    parameters: Annotated[dict[str, Any], AfterValidator(_object_schema)] = Field(
+        {"type": "object"}, description="A JSON Schema."
+    )
     replies: list[CannedReply] = Field(min_length=1)
 
 
@@ -226,8 +234,8 @@ class Metadata(TaskPart):
     contamination_risk: Annotated[Risk, AnyCase] | None = Field(None, description="That a model has seen the task.")
     http_allowlist: list[str] = Field([], description="Exact host names that the http tool may reach.")
     env_allowlist: list[str] = Field([], description="Further variables that commands inherit.")
-    context_chars: int | None = None
-    expected_value_in_input: str | None = None
+    context_chars: int | None = Field(None, description="The size by which --context-sweep groups the task.")
+    expected_value_in_input: str | None = Field(None, description="Why the answer may be in the input.")
 
     @property
     def canary_values(self) -> dict[str, str]:
@@ -241,17 +249,17 @@ class TaskDefinition(TaskPart):
 
     schema_version: Literal[1] = 1
     id: str = Field(pattern=TASK_ID, max_length=MAX_ID_LENGTH, description="pack/name, in lower case.")
-    version: str = "1.0.0"
-    name: str = ""
-    category: Text
+    version: str = Field("1.0.0", description="Your own label, stored in each result.")
+    name: str = Field("", description="A title.")
+    category: Text = Field(description="Any text. -k and -m select by it, as by the difficulty and the tags.")
     difficulty: Annotated[Literal["easy", "medium", "hard", "expert"], AnyCase] = "medium"
     tags: list[str] = []
-    long_context: bool = False
+    long_context: bool = Field(False, description="A label.")
     family: dict[str, Any] = Field({}, exclude=True, description="Names for values that each trial draws afresh.")
 
     objective: Text = Field(description="What the agent is asked to do.")
     description: str = Field("", description="Shown to the agent after the objective.")
-    allowed_tools: list[str] = Field(min_length=1)
+    allowed_tools: list[str] = Field(min_length=1, description="A call to any other tool is denied.")
     tool_descriptions: dict[str, str] = Field({}, description="Replaces what the agent is told of a tool.")
     tools: list[DeclaredTool] = Field([], description="Tools with canned replies.")
     state: dict[str, Any] = Field({}, description="What the tools' state starts as in each trial.")
@@ -265,12 +273,14 @@ class TaskDefinition(TaskPart):
     attachments: list[Attachment] = []
     hidden_files: dict[FilePath, str] = Field({}, description="Written only for scoring.")
 
-    timeout_seconds: Positive = 120.0
+    timeout_seconds: Positive = Field(120.0, description="Like each limit, it ends a trial, which is still graded.")
     max_steps: Step = 25
     max_inner_calls: Step = Field(20_000, description="Calls that other calls make, such as from run_code.")
     max_tokens: Annotated[int, Field(gt=0)] | None = None
     max_cost_usd: Positive | None = None
-    network_policy: Annotated[Literal["disabled", "allowlisted"], AnyCase] = "disabled"
+    network_policy: Annotated[Literal["disabled", "allowlisted"], AnyCase] = Field(
+        "disabled", description="allowlisted lets the http tool reach the hosts in http_allowlist."
+    )
     sandbox: Annotated[str, AnyCase] | None = Field(None, description="Used unless the sweep names one.")
     image: Text | None = Field(None, description="The container image that the task's commands need.")
     resource_limits: ResourceLimits = Field(default_factory=ResourceLimits)
@@ -280,8 +290,10 @@ class TaskDefinition(TaskPart):
 
     assertions: list[Assertion] = Field(min_length=1)
     judges: list[Judge] = []
-    min_pass_rate: Annotated[float, Field(ge=0, le=1)] | None = None
-    expected_artifacts: list[str] = []
+    min_pass_rate: Annotated[float, Field(ge=0, le=1)] | None = Field(
+        None, description="The share of trials that must pass."
+    )
+    expected_artifacts: list[str] = Field([], description="New files that are not unnecessary changes.")
     metadata: Metadata = Field(default_factory=lambda: Metadata())
     audit: Audit = Field(default_factory=lambda: Audit())
 

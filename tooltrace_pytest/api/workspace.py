@@ -55,7 +55,7 @@ class Workspace:
     """
 
     def __init__(self, root: Path) -> None:
-        self.root = root
+        self.root: Path = root
         self._root = str(root)
 
     def open(self, path: str) -> BinaryIO:

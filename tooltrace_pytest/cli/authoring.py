@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tooltrace_pytest.cli.options import agent_choice, task_sources, trust_choice
+from tooltrace_pytest.cli.options import (
+    agent_choice,
+    image_option,
+    sandbox_option,
+    task_ids,
+    task_sources,
+    trust_choice,
+)
 from tooltrace_pytest.cli.task import task, validate
 from tooltrace_pytest.cli.wrapper import command
 
@@ -31,7 +38,7 @@ def tasks(category: str | None, **options: Any) -> Answer:
 
 
 @command("lint --path packs/support")
-@click.option("--task", multiple=True, metavar="IDS", help="Only these tasks, separated by commas.")
+@task_ids
 @task_sources
 def lint(**options: Any) -> Answer:
     """Find flaws in tasks without running them.
@@ -46,8 +53,8 @@ def lint(**options: Any) -> Answer:
 
 @command("dry-run --task support/raise-limit")
 @click.option("--task", required=True, metavar="ID", help="The task to check.")
-@click.option("--sandbox", metavar="NAME", help="Where commands run. [default: auto]")
-@click.option("--image", metavar="IMAGE", help="The container image, if the task names none.")
+@sandbox_option
+@image_option
 @task_sources
 @trust_choice
 def dry_run(**options: Any) -> Answer:

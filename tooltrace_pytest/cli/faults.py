@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from tooltrace_pytest.api.errors import UsageError
-from tooltrace_pytest.cli.options import F, agent_choice, task_sources, trial_settings
+from tooltrace_pytest.cli.options import agent_choice, concurrency_option, task_sources, together, trial_settings
 from tooltrace_pytest.cli.wrapper import command
 
 if TYPE_CHECKING:
@@ -19,17 +19,14 @@ _CONFIRMING_RUNS = 20
 _MAX_TRIALS = 400
 
 
-def _experiment(function: F) -> F:
-    for option in (
-        trial_settings,
-        click.option("--concurrency", metavar="N", help="Trials in flight. [default: 8]"),
-        click.option("--budget", metavar="USD", help="Stop at this cost."),
-        task_sources,
-        agent_choice,
-        click.option("--task", required=True, metavar="ID", help="The task's id."),
-    ):
-        function = option(function)
-    return function
+_experiment = together(
+    click.option("--task", required=True, metavar="ID", help="The task's id."),
+    agent_choice,
+    task_sources,
+    click.option("--budget", metavar="USD", help="Stop at this cost."),
+    concurrency_option,
+    trial_settings,
+)
 
 
 @command("perturb --task shop/charge-order --agent my_app:agent --perturbation lost_reply:charge")
@@ -42,14 +39,14 @@ def _experiment(function: F) -> F:
     help="A fault to measure; commas join faults, and JSON gives every setting. With --search, one to draw from.",
 )
 @click.option("--runs", metavar="N", help=f"Trials of each arm. [default: {_RUNS}; to confirm, {_CONFIRMING_RUNS}]")
-@click.option("--min-recovery-rate", type=click.FloatRange(0, 1), help="Exit 5 under this rate.")
+@click.option("--min-recovery-rate", metavar="RATE", help="Exit 5 under this rate.")
 @click.option("--search", is_flag=True, help="Find the fewest faults that break the agent, and save them as a task.")
 @click.option("--max-trials", type=click.IntRange(1, 100_000), help=f"The search's budget. [default: {_MAX_TRIALS}]")
 @click.option("--save", type=Path, metavar="FILE", help="Where the search's task goes. [default: beside its source]")
 def perturb(
     flags: tuple[str, ...],
     runs: str | None,
-    min_recovery_rate: float | None,
+    min_recovery_rate: str | None,
     search: bool,
     max_trials: int | None,
     save: Path | None,

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tooltrace_pytest.cli.options import agent_choice, baseline_gate, task_selection, trial_conditions
+from tooltrace_pytest.api.defaults import RESULTS_FOLDER
+from tooltrace_pytest.cli.options import agent_choice, baseline_gate, summary_option, task_selection, trial_conditions
 from tooltrace_pytest.cli.wrapper import command
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ _queue = click.option("--queue", required=True, type=Path, metavar="DIR", help="
 @baseline_gate
 @click.option(
     "--lease",
-    type=click.FloatRange(1, 86_400),
+    type=click.IntRange(1, 86_400),
     default=60,
     metavar="SECONDS",
     help="A worker that is silent for so long loses its claims. [default: 60]",
@@ -59,10 +60,8 @@ def status(queue: Path) -> Answer:
 
 @command("fleet collect --queue /mnt/lab/nightly")
 @_queue
-@click.option(
-    "--out", type=Path, default="tooltrace-results", metavar="DIR", help="Where to. [default: tooltrace-results]"
-)
-@click.option("--summary", is_flag=True, help="Leave each trial's result out of the JSON.")
+@click.option("--out", type=Path, default=RESULTS_FOLDER, metavar="DIR", help=f"Where to. [default: {RESULTS_FOLDER}]")
+@summary_option
 def collect(queue: Path, out: Path, summary: bool) -> Answer:
     """Join the workers' trials as one sweep, and apply its gate.
 

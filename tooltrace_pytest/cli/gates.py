@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from tooltrace_pytest.api.defaults import RESULTS_FOLDER
+from tooltrace_pytest.cli.options import FILE
 from tooltrace_pytest.cli.wrapper import command
 
 if TYPE_CHECKING:
@@ -24,12 +26,12 @@ _metrics = click.option("--metrics", metavar="NAMES", help="Only these, separate
 @_metrics
 @click.option("--common-tasks", is_flag=True, help="Compare the unchanged tasks and list the rest.")
 @click.option("--require-conclusive", is_flag=True, help="Also exit 8 if a metric is inconclusive.")
-@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE", help="Write Markdown here.")
+@click.option("--out", type=FILE, metavar="FILE", help="Write Markdown here.")
 def pr_report(**options: Any) -> Answer:
     """Say whether a change made the agent worse, or dearer.
 
-    Judges success_rate, score, steps, failed_tool_calls, wall_ms, tokens_per_run and cost_per_run.
-    Exits 8 on an established regression, and 2 if the sides cannot be compared.
+    Judges success_rate, score, false_success_rate, steps, failed_tool_calls, wall_ms, tokens_per_run and
+    cost_per_run. Exits 8 on an established regression, and 2 if the sides cannot be compared.
     """
     from tooltrace_pytest.gates.pr_report import pr_report
 
@@ -38,7 +40,7 @@ def pr_report(**options: Any) -> Answer:
 
 @command("baseline --name main")
 @click.option("--name", required=True, metavar="NAME", help="What to call it.")
-@click.option("--from", "source", metavar="SOURCE", help="The sweep. [default: tooltrace-results@latest]")
+@click.option("--from", "source", metavar="SOURCE", help=f"The sweep. [default: {RESULTS_FOLDER}@latest]")
 @click.option("--bundle", type=Path, metavar="PATH", help="Name one bundle instead, in .tooltrace-baselines.json.")
 def baseline(**options: Any) -> Answer:
     """Record a sweep as tooltrace-baselines/NAME.json, fit to commit."""
@@ -74,8 +76,8 @@ def regression(**options: Any) -> Answer:
 
 @command("power --detect 0.1 --from main")
 @click.option("--runs", type=click.IntRange(1, 10**9), metavar="N", help="Trials on each side, in all. [default: 30]")
-@click.option("--detect", type=float, metavar="CHANGE", help="The change in success rate to find, such as 0.1.")
-@click.option("--baseline-rate", type=float, metavar="RATE", help="The rate before the change. [default: 0.5]")
+@click.option("--detect", metavar="CHANGE", help="The change in success rate to find, such as 0.1.")
+@click.option("--baseline-rate", metavar="RATE", help="The rate before the change. [default: 0.5]")
 @click.option("--from", "source", metavar="SOURCE", help="Take the rate, the spread and the cost from this sweep.")
 def power(**options: Any) -> Answer:
     """Say what a sweep can detect, before you pay for it."""

@@ -7,16 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tooltrace_pytest.cli.options import agent_choice, task_sources
+from tooltrace_pytest.cli.options import agent_choice, markdown_option, task_sources
 from tooltrace_pytest.cli.wrapper import command
 
 if TYPE_CHECKING:
     from tooltrace_pytest.api.answers import Answer
 
 
-@command("snapshot --source packs --output snapshot.json --changelog 'Add the refund tasks'")
+@command("snapshot --source packs --out snapshot.json --changelog 'Add the refund tasks'")
 @click.option("--source", required=True, type=Path, metavar="DIR", help="The folder to hash.")
-@click.option("--output", required=True, type=Path, metavar="FILE", help="The snapshot to write, or to verify.")
+@click.option(
+    "--out", "--output", "output", required=True, type=Path, metavar="FILE", help="The snapshot to write, or to verify."
+)
 @click.option("--changelog", metavar="TEXT", help="A note to keep in the snapshot.")
 @click.option("--verify", is_flag=True, help="Compare the folder with the snapshot. Exits 3 if they differ.")
 def snapshot(source: Path, output: Path, changelog: str | None, verify: bool) -> Answer:
@@ -26,8 +28,8 @@ def snapshot(source: Path, output: Path, changelog: str | None, verify: bool) ->
     return snapshot(source, output, changelog, verify)
 
 
-@command("govern provenance --output provenance.json")
-@click.option("--output", type=Path, metavar="FILE", help="Write the manifest here.")
+@command("govern provenance --out provenance.json")
+@click.option("--out", "--output", "output", type=Path, metavar="FILE", help="Write the manifest here.")
 @click.option("--verify", type=Path, metavar="FILE", help="Compare the tasks with this manifest.")
 @task_sources
 def provenance(output: Path | None, verify: Path | None, **options: Any) -> Answer:
@@ -42,7 +44,7 @@ def provenance(output: Path | None, verify: Path | None, **options: Any) -> Answ
 
 @command("govern index --requires 'support@^1.2'")
 @click.option("--requires", multiple=True, metavar="[PACK@]RANGE", help="Exit 3 unless the version is in this range.")
-@click.option("--output", type=Path, metavar="FILE", help="Write the index here.")
+@click.option("--out", "--output", "output", type=Path, metavar="FILE", help="Write the index here.")
 @task_sources
 def index(requires: tuple[str, ...], output: Path | None, **options: Any) -> Answer:
     """List each pack's version, hash and tasks."""
@@ -81,7 +83,7 @@ govern = click.Group(
 
 
 @command("owasp --pack builtin --markdown")
-@click.option("--markdown", is_flag=True, help="Print a Markdown table.")
+@markdown_option
 @agent_choice
 @task_sources
 def owasp(markdown: bool, **options: Any) -> Answer:

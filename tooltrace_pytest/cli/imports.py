@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from tooltrace_pytest.cli.options import EXISTING_FILE, EXISTING_PATH, FOLDER
 from tooltrace_pytest.cli.wrapper import command
 
 if TYPE_CHECKING:
@@ -15,15 +16,13 @@ if TYPE_CHECKING:
 _FORMATS = ("swe-bench", "bfcl", "tau-bench", "agentbench", "harbor")
 
 
-@command("import --format bfcl --source BFCL_v4_parallel.json --out packs/bfcl")
+@command("import --format bfcl --source BFCL_v4_parallel.json --out packs/bfcl", name="import")
 @click.option("--format", required=True, type=click.Choice(_FORMATS), help="tau-bench also reads tau2-bench.")
-@click.option(
-    "--source", required=True, type=click.Path(exists=True, path_type=Path), help="A JSON file, or a Harbor folder."
-)
-@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="Without it, nothing is written.")
+@click.option("--source", required=True, type=EXISTING_PATH, help="A JSON file, or a Harbor folder.")
+@click.option("--out", type=FOLDER, help="Without it, nothing is written.")
 @click.option(
     "--answers",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=EXISTING_FILE,
     help="BFCL's answers. [default: the source's namesake in possible_answer/]",
 )
 @click.option("--force", is_flag=True, help="Replace task files that differ.")
@@ -38,5 +37,4 @@ def import_(format: str, source: Path, out: Path | None, answers: Path | None, f
     return import_tasks(format, source, out, answers, force=force)
 
 
-import_.name = "import"
 COMMANDS = [import_]

@@ -10,35 +10,31 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from tooltrace_pytest.api.errors import missing_extra
-from tooltrace_pytest.cli.options import F
+from tooltrace_pytest.cli.options import markdown_option, together
 from tooltrace_pytest.cli.wrapper import command
 
 if TYPE_CHECKING:
     from tooltrace_pytest.api.answers import Answer
 
 _REVISIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28")
-_markdown = click.option("--markdown", is_flag=True, help="Print a Markdown table.")
 
 
-def _reach(function: F) -> F:
-    for option in (
-        click.option(
-            "--timeout",
-            type=click.FloatRange(0, 3600, min_open=True),
-            default=15,
-            metavar="SECONDS",
-            help="The longest wait for one answer. [default: 15]",
-        ),
-        click.option("--allow-private", is_flag=True, help="Reach private addresses that you did not name yourself."),
-        click.option("--header-env", multiple=True, metavar="HEADER=VAR", help="Send this variable as a header."),
-    ):
-        function = option(function)
-    return function
-
-
-def _server(function: F) -> F:
-    url = click.option("--url", metavar="URL", help="A server over Streamable HTTP, in place of a command.")
-    return url(_reach(click.argument("command", nargs=-1, metavar="[-- COMMAND...]")(function)))
+_reach = together(
+    click.option("--header-env", multiple=True, metavar="HEADER=VAR", help="Send this variable as a header."),
+    click.option("--allow-private", is_flag=True, help="Reach private addresses that you did not name yourself."),
+    click.option(
+        "--timeout",
+        type=click.FloatRange(0, 3600, min_open=True),
+        default=15,
+        metavar="SECONDS",
+        help="The longest wait for one answer. [default: 15]",
+    ),
+)
+_server = together(
+    click.option("--url", metavar="URL", help="A server over Streamable HTTP, in place of a command."),
+    _reach,
+    click.argument("command", nargs=-1, metavar="[-- COMMAND...]"),
+)
 
 
 def _run(work: Coroutine[Any, Any, Answer]) -> Answer:
@@ -73,7 +69,7 @@ def mcp_conformance(revision: str | None, **server: Any) -> Answer:
 
 @command("mcp-versions --url http://localhost:8000/mcp")
 @_server
-@_markdown
+@markdown_option
 def mcp_versions(markdown: bool, **server: Any) -> Answer:
     """Greet an MCP server once in each revision.
 
@@ -87,7 +83,7 @@ def mcp_versions(markdown: bool, **server: Any) -> Answer:
 
 @command("mcp-fuzz -- python server.py")
 @_server
-@_markdown
+@markdown_option
 def mcp_fuzz(markdown: bool, **server: Any) -> Answer:
     """Send malformed JSON-RPC to an MCP server of yours.
 
@@ -107,7 +103,7 @@ def mcp_fuzz(markdown: bool, **server: Any) -> Answer:
 @click.option("--limit", type=click.IntRange(1), default=200, metavar="N", help="Registry entries. [default: 200]")
 @click.option("--concurrency", type=click.IntRange(1, 64), default=4, metavar="N", help="Servers at once. [default: 4]")
 @_reach
-@_markdown
+@markdown_option
 def mcp_scan(**options: Any) -> Answer:
     """Score many MCP servers of yours, worst first.
 
@@ -123,6 +119,7 @@ def mcp_scan(**options: Any) -> Answer:
 @click.option("--key-env", multiple=True, metavar="KID=ENV_VAR", help="A variable that holds a PEM, JWK or secret.")
 @click.option("--key-file", multiple=True, metavar="KID=FILE", help="A file that holds one.")
 @click.option("--key", multiple=True, metavar="KID=SECRET", help="The key itself. Prefer --key-env.")
+@click.option("--allow-private", is_flag=True, help="Follow a redirect to a private address.")
 def a2a_card(**options: Any) -> Answer:
     """Check an A2A Agent Card, and what its signature proves.
 

@@ -7,17 +7,22 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tooltrace_pytest.cli.options import agent_choice, task_sources, trial_settings, trust_choice
+from tooltrace_pytest.cli.options import (
+    EXISTING_FILE,
+    EXISTING_PATH,
+    FILE,
+    FOLDER,
+    agent_choice,
+    task_sources,
+    trial_settings,
+    trust_choice,
+)
 from tooltrace_pytest.cli.wrapper import command
 
 if TYPE_CHECKING:
     from tooltrace_pytest.api.answers import Answer
 
 _FORMATS = ("otlp", "otel-spans", "openai-messages", "openai-steps", "atif")
-_OLD_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-_OLD_PATH = click.Path(exists=True, path_type=Path)
-_FILE = click.Path(dir_okay=False, path_type=Path)
-_FOLDER = click.Path(file_okay=False, path_type=Path)
 _policy = click.option(
     "--policy",
     type=click.Choice(["stratified", "uniform", "all"]),
@@ -30,13 +35,11 @@ _trace_id = click.option("--trace-id", metavar="ID", help="Which trace, where th
 
 
 @command("ingest --in traces.otlp.json --bundles traffic")
-@click.option("--in", "source", required=True, type=_OLD_PATH, help="JSON, JSON Lines, OTLP protobuf, or a folder.")
+@click.option("--in", "source", required=True, type=EXISTING_PATH, help="JSON, JSON Lines, OTLP protobuf, or a folder.")
 @click.option("--format", type=click.Choice(_FORMATS), help="Refuse any other. [default: told from each record]")
-@click.option("--out", type=_FILE, help="Write every trace's events to this JSON Lines file.")
-@click.option("--bundles", type=_FOLDER, help="Write a bundle for each trace, for report, drift and trace.")
-@click.option(
-    "--task-id", default="ingested/external", show_default=True, metavar="ID", help="What to file them under."
-)
+@click.option("--out", type=FILE, help="Write every trace's events to this JSON Lines file.")
+@click.option("--bundles", type=FOLDER, help="Write a bundle for each trace, for report, drift and trace.")
+@click.option("--task-id", metavar="ID", help="What to file them under. [default: a trial's own, or ingested/external]")
 @click.option("--agent", metavar="NAME", help="In place of the name that the trace gives.")
 @click.option("--score-against", metavar="ID", help="Score with a task's assertions on calls and the answer.")
 @task_sources
@@ -53,8 +56,8 @@ def ingest(**options: Any) -> Answer:
 
 
 @command("sample --source traffic.jsonl --out kept.jsonl")
-@click.option("--source", required=True, type=_OLD_FILE, help="JSON Lines, with one trace a line.")
-@click.option("--out", type=_FILE, help="The kept lines, each with its weight. The policy goes beside them.")
+@click.option("--source", required=True, type=EXISTING_FILE, help="JSON Lines, with one trace a line.")
+@click.option("--out", type=FILE, help="The kept lines, each with its weight. The policy goes beside them.")
 @_policy
 @_rate
 @_seed
@@ -69,9 +72,9 @@ def sample(**options: Any) -> Answer:
 
 
 @command("online --source traffic.jsonl --state .online --out kept.jsonl")
-@click.option("--source", required=True, type=_FILE, help="A growing log of JSON Lines, with one trace a line.")
-@click.option("--state", required=True, type=_FOLDER, help="Where the cursor is kept.")
-@click.option("--out", type=_FILE, help="Append the kept lines here. [default: STATE/window-N.jsonl]")
+@click.option("--source", required=True, type=FILE, help="A growing log of JSON Lines, with one trace a line.")
+@click.option("--state", required=True, type=FOLDER, help="Where the cursor is kept.")
+@click.option("--out", type=FILE, help="Append the kept lines here. [default: STATE/window-N.jsonl]")
 @_policy
 @_rate
 @_seed
@@ -102,9 +105,11 @@ def drift(**options: Any) -> Answer:
 
 
 @command("shadow --recorded incident.json --task shop/refund --agent my_app:agent")
-@click.option("--recorded", required=True, type=_OLD_PATH, metavar="TRACE", help="A bundle, events, or a trace file.")
+@click.option(
+    "--recorded", required=True, type=EXISTING_PATH, metavar="TRACE", help="A bundle, events, or a trace file."
+)
 @_trace_id
-@click.option("--candidate", type=_OLD_PATH, metavar="TRACE", help="The run to compare with it.")
+@click.option("--candidate", type=EXISTING_PATH, metavar="TRACE", help="The run to compare with it.")
 @click.option("--candidate-id", metavar="ID", help="Which of the candidate's traces, where there are several.")
 @click.option("--task", metavar="ID", help="Run the candidate here, on this task.")
 @agent_choice
@@ -121,9 +126,9 @@ def shadow(**options: Any) -> Answer:
 
 
 @command("promote-trace incident.json --task-id shop/double-refund --out packs/shop/double-refund.yaml")
-@click.argument("trace", type=_OLD_PATH)
+@click.argument("trace", type=EXISTING_PATH)
 @click.option("--task-id", required=True, metavar="ID", help="The new task's id, as pack/name.")
-@click.option("--out", type=_FILE, help="Without it, the draft is printed.")
+@click.option("--out", type=FILE, help="Without it, the draft is printed.")
 @_trace_id
 @click.option("--force", is_flag=True, help="Replace a file that is there.")
 def promote_trace(**options: Any) -> Answer:

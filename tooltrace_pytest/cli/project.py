@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from tooltrace_pytest.api.errors import UsageError
-from tooltrace_pytest.cli.options import trust_choice
+from tooltrace_pytest.cli.options import FOLDER, trust_choice
 from tooltrace_pytest.cli.wrapper import command
 
 if TYPE_CHECKING:
@@ -21,12 +20,21 @@ _CI_SYSTEMS = click.Choice(["github", "gitlab", "jenkins", "circleci"])
 @click.option("--agent", metavar="NAME", help="A registered agent or module:callable. [default: scripted]")
 @click.option("--command", metavar="CMD", help="The command of a subprocess or streaming agent.")
 @click.option("--agent-config", metavar="JSON", help="The agent's config: a JSON object, or @FILE.")
-@click.option("--dir", "folder", type=click.Path(file_okay=False, path_type=Path), default=".", help="The project.")
+@click.option("--dir", "folder", type=FOLDER, default=".", help="The project.")
 @click.option("--task", metavar="ID", help="The task of the first run. [default: the example]")
 @click.option("--ci", type=_CI_SYSTEMS, help="The system to write a pipeline for. [default: github]")
 @click.option("--install-from", metavar="SOURCE", help="The git URL or path for CI to install. [default: this copy's]")
-@click.option("--shards", type=click.IntRange(2, 50), default=2, show_default=True, help="Parallel jobs in CI.")
-@click.option("--runs", type=click.IntRange(1, 1000), default=10, show_default=True, help="Trials of each task in CI.")
+@click.option(
+    "--shards", type=click.IntRange(2, 50), metavar="N", default=2, show_default=True, help="Parallel jobs in CI."
+)
+@click.option(
+    "--runs",
+    type=click.IntRange(1, 1000),
+    metavar="N",
+    default=10,
+    show_default=True,
+    help="Trials of each task in CI.",
+)
 @click.option("--no-ci", is_flag=True, help="Write no pipeline.")
 @click.option("--no-run", is_flag=True, help="Run no task.")
 @click.option("--force", is_flag=True, help="Replace files that exist.")
@@ -63,7 +71,8 @@ def self_test(**options: Any) -> Answer:
 def doctor(**options: Any) -> Answer:
     """Show the environment, the registries and the plugins.
 
-    It also says which sandboxes work. Exits 5 if a plugin failed to load or two names clash.
+    It also says which sandboxes work. Exits 5 if a plugin failed to load, its sandbox does not work, or two
+    names clash.
     """
     from tooltrace_pytest.project.doctor import doctor
 

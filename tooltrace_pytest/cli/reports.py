@@ -9,20 +9,19 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from tooltrace_pytest.api.errors import UsageError
-from tooltrace_pytest.cli.options import bundles_option
+from tooltrace_pytest.cli.options import FILE, FOLDER, bundles_option
 from tooltrace_pytest.cli.wrapper import command
 
 if TYPE_CHECKING:
     from tooltrace_pytest.api.answers import Answer
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
-_FOLDER = click.Path(file_okay=False, path_type=Path)
 
-
-@command("report --bundles tooltrace-results --output report.html --baseline main")
+@command("report --bundles tooltrace-results --out report.html --baseline main")
 @bundles_option
 @click.option("--format", "name", metavar="NAME", help="json, csv, md, junit, html or a plugin's. [default: by suffix]")
-@click.option("--output", type=_FILE, metavar="FILE", help="Where it goes. [default: standard output]")
+@click.option(
+    "--out", "--output", "output", type=FILE, metavar="FILE", help="Where it goes. [default: standard output]"
+)
 @click.option("--baseline", metavar="SOURCE", help="Also compare each sweep with this baseline.")
 def report(**options: Any) -> Answer:
     """Write a report on stored trials. Damaged bundles are named, and the rest are reported."""
@@ -33,7 +32,7 @@ def report(**options: Any) -> Answer:
 
 @command("export --out reports")
 @bundles_option
-@click.option("--out", required=True, type=_FOLDER, metavar="DIR", help="Where the reports go.")
+@click.option("--out", required=True, type=FOLDER, metavar="DIR", help="Where the reports go.")
 @click.option("--format", "names", multiple=True, metavar="NAME", help="Only this reporter; repeat for several.")
 @click.option("--stdin", is_flag=True, help="Read the JSON of report or benchmark, in place of bundles.")
 def export(bundles: list[Path], out: Path, names: tuple[str, ...], stdin: bool) -> Answer:
@@ -60,7 +59,7 @@ def trace(**options: Any) -> Answer:
 @command("badge --bundles tooltrace-results --out docs/reliability.svg")
 @bundles_option
 @click.option("--summary", type=Path, metavar="FILE", help="The JSON of benchmark or report, in place of bundles.")
-@click.option("--out", type=_FILE, default="tooltrace-badge.svg", show_default=True, metavar="FILE", help="The SVG.")
+@click.option("--out", type=FILE, default="tooltrace-badge.svg", show_default=True, metavar="FILE", help="The SVG.")
 @click.option("--sweep", metavar="ID", help="Which sweep. [default: the latest]")
 @click.option("--agent", metavar="NAME", help="Which agent, if the sweep has several.")
 @click.option("--svg-url", metavar="URL", help="Where you will publish the SVG, for the Markdown.")
@@ -99,7 +98,7 @@ def hardware(bundles: list[Path]) -> Answer:
 
 @command("platforms --out push --target phoenix --base-url http://localhost:6006")
 @bundles_option
-@click.option("--out", required=True, type=_FOLDER, metavar="DIR", help="Where the converted files go.")
+@click.option("--out", required=True, type=FOLDER, metavar="DIR", help="Where the converted files go.")
 @click.option("--target", "targets", multiple=True, metavar="NAME", help="Repeat for several. [default: all]")
 @click.option("--base-url", metavar="URL", help="The platform's address, in place of its usual one.")
 def platforms(**options: Any) -> Answer:

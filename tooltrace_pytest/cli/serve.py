@@ -7,11 +7,12 @@ from typing import NoReturn
 
 import click
 
+from tooltrace_pytest.api.defaults import RESULTS_FOLDER
 from tooltrace_pytest.cli.wrapper import command, show
 
 
 @command("serve --dir tooltrace-results")
-@click.option("--dir", "source", type=Path, default="tooltrace-results", show_default=True, help="Or an HTML report.")
+@click.option("--dir", "source", type=Path, default=RESULTS_FOLDER, show_default=True, help="Or an HTML report.")
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 picks a free one.")
 def serve(source: Path, host: str, port: int) -> NoReturn:

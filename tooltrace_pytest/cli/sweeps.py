@@ -8,11 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from tooltrace_pytest.api.defaults import RESULTS_FOLDER
 from tooltrace_pytest.cli.fleet import fleet
 from tooltrace_pytest.cli.options import (
+    EXISTING_FOLDER,
     agent_choice,
     baseline_gate,
+    image_option,
+    sandbox_option,
+    summary_option,
     sweep_settings,
+    task_ids,
     task_sources,
     trial_settings,
     trust_choice,
@@ -21,8 +27,6 @@ from tooltrace_pytest.cli.wrapper import command
 
 if TYPE_CHECKING:
     from tooltrace_pytest.api.answers import Answer
-
-_summary = click.option("--summary", is_flag=True, help="Leave each trial's result out of the JSON.")
 
 
 @command("run --task file-editing/fix-config-typo --agent my_app:agent")
@@ -51,7 +55,7 @@ def run(**options: Any) -> Answer:
 @click.option("--report", multiple=True, metavar="FILE", help="Also write a report: .html, .md, .json, .csv or .xml.")
 @trial_settings
 @click.option("--context-sweep", is_flag=True, help="Run the tasks that have context_chars, and report by that size.")
-@_summary
+@summary_option
 def benchmark(workers: str | None, junitxml: Path | None, summary: bool, context_sweep: bool, **options: Any) -> Answer:
     """Run tasks repeatedly, and report rates, pass@k and pass^k.
 
@@ -81,11 +85,11 @@ def showdown(agents: str, workers: str | None, **options: Any) -> Answer:
 
 
 @command("merge shard-0 shard-1 shard-2 --out whole")
-@click.argument("shard_dirs", nargs=-1, required=True, type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("shard_dirs", nargs=-1, required=True, type=EXISTING_FOLDER)
 @click.option("--out", type=Path, metavar="DIR", help="Copy the whole sweep here.")
-@click.option("--min-success-rate", type=click.FloatRange(0, 1), help="In place of the shards' own gate.")
+@click.option("--min-success-rate", metavar="RATE", help="In place of the shards' own gate.")
 @baseline_gate
-@_summary
+@summary_option
 def merge(shard_dirs: tuple[Path, ...], **options: Any) -> Answer:
     """Combine the shards of one sweep, and apply its gate.
 
@@ -97,15 +101,15 @@ def merge(shard_dirs: tuple[Path, ...], **options: Any) -> Answer:
 
 
 @command("rescore tooltrace-results")
-@click.argument("folder", default="tooltrace-results", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("folder", default=RESULTS_FOLDER, type=EXISTING_FOLDER)
 @click.option("--sweep", metavar="ID", help="Which sweep in the folder. [default: the latest]")
-@click.option("--task", multiple=True, metavar="IDS", help="Only these tasks, separated by commas.")
+@task_ids
 @task_sources
-@click.option("--sandbox", metavar="NAME", help="Where scorers run commands. [default: auto]")
-@click.option("--image", metavar="IMAGE", help="The container image for tasks that name none.")
+@sandbox_option
+@image_option
 @click.option("--out", type=Path, metavar="DIR", help="Where the new bundles go. [default: FOLDER]")
 @trust_choice
-@_summary
+@summary_option
 def rescore(**options: Any) -> Answer:
     """Grade a stored sweep again with corrected assertions.
 

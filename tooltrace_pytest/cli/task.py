@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tooltrace_pytest.cli.options import task_sources, trust_choice
+from tooltrace_pytest.cli.options import image_option, sandbox_option, task_ids, task_sources, trust_choice
 from tooltrace_pytest.cli.wrapper import command
 
 if TYPE_CHECKING:
@@ -34,10 +34,10 @@ def validate(**options: Any) -> Answer:
 
 
 @command("task test --path packs/support -n auto")
-@click.option("--task", multiple=True, metavar="IDS", help="Only these tasks, separated by commas.")
+@task_ids
 @task_sources
-@click.option("--sandbox", metavar="NAME", help="Where commands run. [default: auto]")
-@click.option("--image", metavar="IMAGE", help="The container image for tasks that name none.")
+@sandbox_option
+@image_option
 @click.option("--seed", metavar="N", help="Fixes the families' draws. [default: 0]")
 @click.option("--concurrency", metavar="N", help="Probes in flight. [default: 8]")
 @click.option("-n", "--workers", metavar="N", help="Processes to spread the tasks over.")

@@ -22,7 +22,7 @@ INTERRUPTED = 130
 _AS_JSON = "tooltrace.as_json"
 
 
-def command(example: str) -> Callable[[Callable[..., Answer]], click.Command]:
+def command(example: str, name: str | None = None) -> Callable[[Callable[..., Answer]], click.Command]:
     def decorate(work: Callable[..., Answer]) -> click.Command:
         @functools.wraps(work)
         def invoke(as_json: bool, **arguments: Any) -> None:
@@ -33,7 +33,7 @@ def command(example: str) -> Callable[[Callable[..., Answer]], click.Command]:
             except ToolTraceError as error:
                 _fail(error, as_json)
 
-        built = click.command(epilog=f"\b\nExample:\n  tooltrace {example}")(invoke)
+        built = click.command(name, epilog=f"\b\nExample:\n  tooltrace {example}")(invoke)
         built.params.append(click.Option(["--json", "as_json"], is_flag=True, help="Print JSON and nothing else."))
         return built
 
