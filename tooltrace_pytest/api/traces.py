@@ -106,19 +106,30 @@ def reply_steps(events: Iterable[tuple[str, dict[str, Any]]]) -> list[int]:
     return steps
 
 
-def recorded_calls(events: Iterable[TraceEvent]) -> list[RecordedCall]:
-    """Pair each request with its result, in the order of the requests."""
-    requests: list[dict[str, Any]] = []
-    results: dict[int, dict[str, Any]] = {}
+def paired_events(events: Iterable[TraceEvent]) -> list[tuple[TraceEvent, TraceEvent | None]]:
+    """Each request with its result, in the order of the requests."""
+    requests: list[TraceEvent] = []
+    results: dict[int, TraceEvent] = {}
     for event in events:
         if event.type == "tool_request":
-            requests.append(event.payload)
-        elif event.type == "tool_result":
-            # Overlapping calls are numbered. In older traces a result follows its request.
-            results[event.payload.get("call", len(requests))] = event.payload
+            requests.append(event)
+        # Overlapping calls are numbered. In older traces a result follows its request.
+        elif event.type == "tool_result" and isinstance(number := event.payload.get("call", len(requests)), int):
+            results[number] = event
+    return [(request, results.get(number)) for number, request in enumerate(requests, 1)]
+
+
+def recorded_answer(events: Iterable[TraceEvent]) -> str | None:
+    """The last thing that the agent said, uncut. It is the answer if the result has a `final_output`."""
+    said = [each.payload for each in events if each.type == "agent_message"]
+    return said[-1].get("whole_message", said[-1].get("message")) if said else None
+
+
+def recorded_calls(events: Iterable[TraceEvent]) -> list[RecordedCall]:
     calls = []
-    for number, request in enumerate(requests, 1):
-        result = results.get(number, {"error": NO_RESULT_ERROR})
+    for asked, answered in paired_events(events):
+        request = asked.payload
+        result: dict[str, Any] = answered.payload if answered else {"error": NO_RESULT_ERROR}
         calls.append(
             RecordedCall(
                 tool=request.get("tool", ""),

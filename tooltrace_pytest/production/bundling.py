@@ -12,6 +12,7 @@ from tooltrace_pytest.api.tasks import DRAFT, Assertion, TaskDefinition
 from tooltrace_pytest.bundles.redaction import Redactor
 from tooltrace_pytest.bundles.store import Scoring
 from tooltrace_pytest.bundles.task_file import dump_task
+from tooltrace_pytest.bundles.times import iso_time
 from tooltrace_pytest.engine.grading.scoring import UNSCORED
 from tooltrace_pytest.engine.grading.verdict import (
     Event,
@@ -25,9 +26,9 @@ from tooltrace_pytest.engine.trial.bundling import with_summaries
 from tooltrace_pytest.engine.trial.steps import Ending
 from tooltrace_pytest.production.grading import Graded
 from tooltrace_pytest.production.traces import milliseconds
-from tooltrace_pytest.production.transcript import Transcript, iso_time
+from tooltrace_pytest.production.transcript import Transcript
 
-DEFAULT_TASK_ID = "ingested/external"
+_DEFAULT_TASK_ID = "ingested/external"
 _TASK_VERSION = "0.0.0"
 _UNKNOWN_MACHINE = dict.fromkeys(["python_version", "platform", "os", "machine"])
 
@@ -64,7 +65,12 @@ class Ingested:
 
 
 def write_up(
-    transcript: Transcript, trace_id: str, task_id: str, agent: str | None, graded: Graded | None, redactor: Redactor
+    transcript: Transcript,
+    trace_id: str,
+    task_id: str | None,
+    agent: str | None,
+    graded: Graded | None,
+    redactor: Redactor,
 ) -> Ingested:
     trace, calls, usage = transcript.trace, transcript.calls, transcript.usage()
     scoring = (
@@ -79,16 +85,17 @@ def write_up(
     )
     result = EvalResult(
         run_id=hashlib.sha256(trace_id.encode(errors="backslashreplace")).hexdigest()[:12],
-        task_id=task_id,
+        task_id=task_id or trace.task_id or _DEFAULT_TASK_ID,
         task_version=_TASK_VERSION,
         agent=result_text(agent or trace.agent or "external", redactor),
+        scripted=trace.scripted,
         ingested=origin,
         **_verdict(transcript, scoring, graded, redactor),
         finish_reason="error" if trace.crash else None if transcript.answer is None else "finished",
         finish_detail=trace.crash and result_text(trace.crash, redactor),
         anomalies=transcript.anomalies,
         final_output=transcript.answer and result_text(transcript.answer, redactor),
-        steps=transcript.steps,
+        steps=transcript.steps if trace.steps is None else trace.steps,
         tool_calls=len(calls),
         failed_tool_calls=sum(call.status != "ok" for call in calls),
         invalid_tool_calls=sum(call.status == "denied" or bool(call.data.get("invalid")) for call in calls),

@@ -20,7 +20,7 @@ from tooltrace_pytest.bundles.store import Bundle, bundle_name, make_folder, rep
 from tooltrace_pytest.engine.grading.verdict import trace_lines
 from tooltrace_pytest.engine.launch import Option
 from tooltrace_pytest.host.facts import timestamp
-from tooltrace_pytest.production.bundling import DEFAULT_TASK_ID, Ingested, write_up
+from tooltrace_pytest.production.bundling import Ingested, write_up
 from tooltrace_pytest.production.grading import Grader
 from tooltrace_pytest.production.problems import Problems
 from tooltrace_pytest.production.reading import TraceFile
@@ -32,6 +32,7 @@ _MOST_ROWS = 20
 
 class TraceRow(BaseModel):
     trace_id: str
+    task_id: str
     format: str
     agent: str
     outcome: Outcome
@@ -48,6 +49,7 @@ class TraceRow(BaseModel):
 
 class IngestAnswer(Answer):
     task_id: str
+    """Several are separated by commas. So for `format` and `agent`."""
     format: str
     agent: str
     events: int
@@ -109,7 +111,9 @@ def _cells(row: TraceRow) -> tuple[str, ...]:
 class Ingestion:
     """The traces of a file as they are read, each once."""
 
-    def __init__(self, file: TraceFile, task_id: str, agent: str | None, grader: Grader | None = None) -> None:
+    def __init__(
+        self, file: TraceFile, task_id: str | None = None, agent: str | None = None, grader: Grader | None = None
+    ) -> None:
         self.redactor = Redactor()
         self.repeats = 0
         self._file, self._task_id, self._agent, self._grader = file, task_id, agent, grader
@@ -179,6 +183,7 @@ class _Tally:
         row = TraceRow(
             **result.model_dump(include={"agent", "outcome", "steps", "tool_calls", "failed_tool_calls", "anomalies"}),
             trace_id=origin.trace_id,
+            task_id=result.task_id,
             format=origin.format,
             score=result.score.total,
             model_calls=result.usage.model_calls,
@@ -214,12 +219,13 @@ def ingest(
     *,
     out: Path | None = None,
     bundles: Path | None = None,
-    task_id: str = DEFAULT_TASK_ID,
+    task_id: str | None = None,
     agent: str | None = None,
     score_against: str | None = None,
     **options: Option,
-) -> IngestAnswer:
-    require_task_id(task_id)
+) -> IngestAnswer | ScoredIngestAnswer:
+    if task_id is not None:
+        require_task_id(task_id)
     if out and out.resolve() == source.resolve():
         raise UsageError(f"--out would overwrite {source}")
     if out and out.resolve().parent == source.resolve():
@@ -230,7 +236,7 @@ def ingest(
     def written() -> Iterator[Ingested]:
         folder = None
         for each in ingestion:
-            name = bundle_name(task_id, each.result.agent, each.result.run_id) if bundles else None
+            name = bundle_name(each.result.task_id, each.result.agent, each.result.run_id) if bundles else None
             if bundles and name:
                 folder = folder or _Folder(bundles)
                 tally.kept[folder.keep(name, each.result.run_id, each.files(ingestion.redactor))] += 1
@@ -244,9 +250,9 @@ def ingest(
         for _ in written():
             pass
     answer = IngestAnswer(
-        task_id=task_id,
-        format=format or ", ".join(dict.fromkeys(row.format for row in tally.rows)),
-        agent=one_line(", ".join(dict.fromkeys(row.agent for row in tally.rows)), 2000),
+        task_id=_listed(row.task_id for row in tally.rows),
+        format=format or _listed(row.format for row in tally.rows),
+        agent=_listed(row.agent for row in tally.rows),
         events=tally.counts.total(),
         counts=tally.counts,
         failure_rule=tally.failure[0],
@@ -267,6 +273,10 @@ def ingest(
         skipped_assertions=list(tally.skipped),
         is_partial_score=bool(tally.skipped),
     )
+
+
+def _listed(names: Iterable[str]) -> str:
+    return one_line(", ".join(dict.fromkeys(names)), 2000)
 
 
 def require_task_id(task_id: str) -> None:

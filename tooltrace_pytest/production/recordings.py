@@ -15,7 +15,6 @@ from tooltrace_pytest.bundles.records import read_records
 from tooltrace_pytest.bundles.redaction import Redactor
 from tooltrace_pytest.bundles.store import Bundle
 from tooltrace_pytest.engine.trial.live import UNTRACED
-from tooltrace_pytest.production.bundling import DEFAULT_TASK_ID
 from tooltrace_pytest.production.ingest import Ingestion
 from tooltrace_pytest.production.problems import Problems
 from tooltrace_pytest.production.reading import TraceFile
@@ -81,7 +80,7 @@ def _recordings(path: Path, warnings: list[str]) -> Iterator[Recording]:
         yield from _from_events(path)
     else:
         file = TraceFile(path)
-        for each in Ingestion(file, DEFAULT_TASK_ID, None):
+        for each in Ingestion(file):
             numbered = enumerate(each.events, 1)
             yield Recording(
                 [TraceEvent(timestamp=at, seq=seq, type=kind, payload=p) for seq, (at, kind, p) in numbered]

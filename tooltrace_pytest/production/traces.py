@@ -32,6 +32,12 @@ class Step:
     turn: ModelTurn | None
     calls: list[Call] = field(default_factory=list)
     at: int | None = None
+    said: str | None = None
+    """The agent's words, where no model's reply holds them."""
+
+    @property
+    def answer(self) -> str | None:
+        return None if self.calls else self.turn.text if self.turn else self.said
 
 
 @dataclass(slots=True)
@@ -68,6 +74,10 @@ class Trace:
     sampling: Sampling | None = None
     is_whole: bool = True
     """False when a part of it could not be read."""
+    task_id: str | None = None
+    """Only a trial that we exported says this, `scripted` and `steps`."""
+    scripted: bool = False
+    steps: int | None = None
 
 
 def milliseconds(start: int | None, end: int | None) -> float | None:

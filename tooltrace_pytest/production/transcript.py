@@ -1,14 +1,13 @@
 """The one place where a recorded run becomes our events. Nothing here is redacted yet."""
 
 from collections.abc import Sequence
-from datetime import timedelta
 
 from tooltrace_pytest.api.results import TokenUsage, UsageMetadata
 from tooltrace_pytest.api.traces import NO_RESULT_ERROR, RecordedCall, ToolCall
+from tooltrace_pytest.bundles.times import iso_time
 from tooltrace_pytest.engine.grading.verdict import Event
 from tooltrace_pytest.engine.trial.live import UNTRACED
 from tooltrace_pytest.engine.trial.recorder import Recorder
-from tooltrace_pytest.production.readers.values import EPOCH
 from tooltrace_pytest.production.traces import Call, Entry, Note, Step, Trace, UserMessage, milliseconds
 
 INCOMPLETE = "incomplete_trace"
@@ -88,7 +87,7 @@ class Transcript:
     def _step(self, step: Step, parent: int | None) -> None:
         if parent is None:
             self.steps += 1
-            self.answer = step.turn.text if step.turn and not step.calls else None
+            self.answer = step.answer
         if step.turn:
             self._recorder.add_turn(step.turn)
             self._happened(step.at)
@@ -122,12 +121,6 @@ class Transcript:
     def _happened(self, at: int | None) -> None:
         """Take over what the recorder has added, with the real time in place of its own."""
         self.events += [(iso_time(at), kind, payload) for _, kind, payload in self._recorder.events[len(self.events) :]]
-
-
-def iso_time(nanoseconds: int | None) -> str | None:
-    if nanoseconds is None:
-        return None
-    return (EPOCH + timedelta(microseconds=nanoseconds // 1000)).isoformat(timespec="microseconds")
 
 
 def _with_total(tokens: TokenUsage) -> TokenUsage:

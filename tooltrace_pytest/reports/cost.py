@@ -16,6 +16,7 @@ from tooltrace_pytest.api.reports import Damage, SweepSummary
 from tooltrace_pytest.api.results import EvalResult
 from tooltrace_pytest.api.text import counted, one_line, percent
 from tooltrace_pytest.reports.stored import OnReport, StoredReport
+from tooltrace_pytest.reports.wording import price
 from tooltrace_pytest.stats.distributions import t_critical
 from tooltrace_pytest.stats.intervals import Z_95, mean
 from tooltrace_pytest.stats.samples import Sample
@@ -217,13 +218,13 @@ def _notes(summary: SweepSummary, trials: Sequence[_Trial]) -> Iterator[str]:
 
 def _lines(sweep: SweepCost) -> Iterator[str]:
     total = sweep.total
-    each = f", {_shown(total.cost_per_trial_usd)} a priced trial" * bool(total.priced_trials)
-    yield f"{_shown(total.cost_usd, 'cost unknown')} for {counted(total.trials, 'trial')}{each}"
+    each = f", {price(total.cost_per_trial_usd)} a priced trial" * bool(total.priced_trials)
+    yield f"{price(total.cost_usd, 'cost unknown')} for {counted(total.trials, 'trial')}{each}"
     if sweep.cost_per_success_usd is not None:
         bounds = f" ({_range(sweep.cost_per_success_range)})" if sweep.cost_per_success_range else ""
         yield f"{dollars(sweep.cost_per_success_usd)} a success, failures included{bounds}"
     for role, spent in sweep.helpers.items():
-        yield f"besides, the {role} model: {_shown(spent.cost_usd, 'cost unknown')}"
+        yield f"besides, the {role} model: {price(spent.cost_usd, 'cost unknown')}"
     yield from sweep.notes
     for heading, spends in (("ending", sweep.by_ending), ("task", sweep.by_task)):
         if total.priced_trials or total.total_tokens:
@@ -233,8 +234,8 @@ def _lines(sweep: SweepCost) -> Iterator[str]:
     yield from [""] * bool(sweep.forecast or sweep.human)
     if forecast := sweep.forecast:
         planned = f"{counted(forecast.tasks, 'task')} at {counted(forecast.runs, 'run')} each"
-        ends = f"{_shown(forecast.cheapest_usd)} to {_shown(forecast.dearest_usd)} by the cheapest and dearest task"
-        amount = _shown(forecast.cost_usd, "unknown, with no price to go by")
+        ends = f"{price(forecast.cheapest_usd)} to {price(forecast.dearest_usd)} by the cheapest and dearest task"
+        amount = price(forecast.cost_usd, "unknown, with no price to go by")
         yield f"forecast for {planned}: {amount}" + f" ({ends})" * (forecast.from_tasks > 1)
     if human := sweep.human:
         verdict = human.verdict.replace("_", " ")
@@ -246,8 +247,8 @@ def _row(name: str, spend: Spend, total: Spend) -> tuple[str, ...]:
         one_line(name, 80),
         f"{spend.trials:,}",
         "-" if spend.total_tokens is None else f"{spend.total_tokens:,}",
-        _shown(spend.cost_usd),
-        _shown(spend.cost_per_trial_usd),
+        price(spend.cost_usd),
+        price(spend.cost_per_trial_usd),
         percent(spend.cost_usd / total.cost_usd) if spend.cost_usd is not None and total.cost_usd else "-",
     )
 
@@ -255,7 +256,3 @@ def _row(name: str, spend: Spend, total: Spend) -> tuple[str, ...]:
 def _range(bounds: tuple[float, float | None]) -> str:
     low, high = bounds
     return f"at least {dollars(low)}" if high is None else f"between {dollars(low)} and {dollars(high)}"
-
-
-def _shown(amount: float | None, unknown: str = "-") -> str:
-    return unknown if amount is None else dollars(amount)

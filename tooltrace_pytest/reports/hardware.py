@@ -17,7 +17,7 @@ from tooltrace_pytest.reports.power import Draw, read_power
 from tooltrace_pytest.reports.quantization import Curve, Setup, curves
 from tooltrace_pytest.reports.steps import model_turns
 from tooltrace_pytest.reports.stored import OnReport, StoredReport
-from tooltrace_pytest.reports.times import duration
+from tooltrace_pytest.reports.wording import duration
 from tooltrace_pytest.stats.intervals import percentile
 
 

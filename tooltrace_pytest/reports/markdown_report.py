@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tooltrace_pytest.analysis.comparison_text import comparison_markdown, fenced
-from tooltrace_pytest.analysis.headline import describe, dollars
+from tooltrace_pytest.analysis.headline import describe
 from tooltrace_pytest.analysis.summary import Summary
 from tooltrace_pytest.api.reports import Report, SweepSummary
 from tooltrace_pytest.api.text import clip, counted, one_line, percent
+from tooltrace_pytest.reports.wording import duration, interval, price
 
 _MOST_SECTIONS = 6
 _MOST_TASKS = 100
@@ -62,11 +63,11 @@ def _cells(name: str, task: Summary) -> tuple[str, ...]:
         _code(name).replace("|", r"\|"),
         f"{task.passed:,}/{task.n:,}",
         "-" if task.rate is None else percent(task.rate),
-        " to ".join(percent(end) for end in (task.ci_low, task.ci_high) if end is not None) or "-",
+        interval(task.ci_low, task.ci_high),
         f"{task.planned - task.n:,}",
         "-" if task.steps_mean is None else f"{task.steps_mean:.1f}",
-        "-" if task.wall_ms_p50 is None else f"{task.wall_ms_p50 / 1000:.2f} s",
-        "-" if task.cost.cost_usd is None else dollars(task.cost.cost_usd),
+        "-" if task.wall_ms_p50 is None else duration(task.wall_ms_p50),
+        price(task.cost.cost_usd),
     )
 
 

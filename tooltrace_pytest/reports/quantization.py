@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from tooltrace_pytest.api.answers import table
 from tooltrace_pytest.api.reports import ReportedTrial, SweepSummary
 from tooltrace_pytest.api.text import one_line, percent
-from tooltrace_pytest.reports.times import duration
+from tooltrace_pytest.reports.wording import duration, interval
 
 _TAG = re.compile(
     r"(?i)[-_.:]((?:i?q\d(?:_[a-z0-9]{1,3}){0,2})|b?f16|f32|fp(?:4|8|16|32)|int[48]|[2-8]bit)(?![a-z0-9])"
@@ -107,7 +107,7 @@ def _cells(point: Point) -> tuple[str, ...]:
         one_line(point.quantization, 30),
         "█" * filled + "·" * (_BAR - filled),
         "not measured" if point.rate is None else percent(point.rate),
-        " to ".join(percent(end) for end in (point.ci_low, point.ci_high) if end is not None),
+        interval(point.ci_low, point.ci_high),
         f"n={point.n:,}",
         "" if point.wall_ms_p50 is None else duration(point.wall_ms_p50),
     )

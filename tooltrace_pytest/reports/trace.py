@@ -17,7 +17,8 @@ from tooltrace_pytest.api.results import EvalResult, ScoredAssertion
 from tooltrace_pytest.api.text import clip, counted, one_line, printable
 from tooltrace_pytest.api.traces import TraceEvent
 from tooltrace_pytest.bundles.store import SUFFIX, Bundle
-from tooltrace_pytest.reports.times import duration, nanoseconds
+from tooltrace_pytest.bundles.times import nanoseconds
+from tooltrace_pytest.reports.wording import duration
 
 _LINES = 4
 _DEEPEST = 8

@@ -12,7 +12,7 @@ from tooltrace_pytest.reports.payloads import PayloadReport
 from tooltrace_pytest.reports.viewer import report as reporter
 from tooltrace_pytest.reports.viewer.index import Row, histogram
 from tooltrace_pytest.reports.viewer.page import as_json
-from tooltrace_pytest.reports.viewer.transcripts import LONGEST_TEXT, steps_of
+from tooltrace_pytest.reports.viewer.transcripts import LONGEST_TEXT, timeline_of
 
 PASSED = Row("name", 0, "passed", None, None, None, None, 1.0, 1, 1.0, None, None)
 
@@ -99,7 +99,7 @@ def test_a_histogram_counts_every_known_value_in_a_bar_that_spans_it(values):
 
 
 def test_overlapping_calls_keep_their_own_results_and_their_own_inner_calls():
-    steps = steps_of(
+    steps = timeline_of(
         [
             event("tool_request", tool="first", call=1),
             event("tool_request", tool="second", call=2),
@@ -114,7 +114,7 @@ def test_overlapping_calls_keep_their_own_results_and_their_own_inner_calls():
 
 def test_calls_that_differ_only_past_the_cut_or_in_a_last_digit_are_told_apart():
     values = ["x " * LONGEST_TEXT + "a", "x " * LONGEST_TEXT + "b", 2**64, 2**64 + 1, "1", 1]
-    steps = steps_of([event("tool_request", tool="write", args={"value": value}) for value in values])
+    steps = timeline_of([event("tool_request", tool="write", args={"value": value}) for value in values])
     assert len({step.digest for step in steps}) == len(values)
     assert steps[0].arguments[0][1].endswith("[cut: the bundle has all 100,001 characters]")
     assert steps[3].arguments == [("value", "18446744073709551617")]
@@ -129,7 +129,7 @@ TIMES = st.sampled_from([None, "", "2026-01-01T00:00:00", "2026-01-01T00:00:01+0
 
 @given(st.lists(st.tuples(st.sampled_from(KINDS), TIMES, PAYLOADS), max_size=8))
 def test_any_trace_gives_strict_json_with_every_call_once(events):
-    steps = steps_of([event(kind, timestamp, **payload) for kind, timestamp, payload in events])
+    steps = timeline_of([event(kind, timestamp, **payload) for kind, timestamp, payload in events])
     shown = json.loads(as_json(steps), parse_constant=lambda name: 1 / 0)
     requests = sum(kind == "tool_request" for kind, *_ in events)
     assert sorted(step["call"] for step in shown if step["call"]) == list(range(1, requests + 1))

@@ -11,7 +11,7 @@ from typing import Any
 from tooltrace_pytest.api.sandboxes import Sandbox
 from tooltrace_pytest.api.scorers import CannotCheck, ScoreContext
 from tooltrace_pytest.api.tasks import TaskDefinition
-from tooltrace_pytest.api.traces import RecordedCall, reply_steps
+from tooltrace_pytest.api.traces import RecordedCall, recorded_answer, reply_steps
 from tooltrace_pytest.api.workspace import Workspace
 from tooltrace_pytest.bundles.changes import Change, Changes
 from tooltrace_pytest.bundles.redaction import REDACTED
@@ -85,9 +85,7 @@ class RebuiltWorkspace(Workspace):
 def stored_context(
     bundle: Bundle, task: TaskDefinition, files: RebuiltWorkspace, sandbox: Sandbox, calls: list[RecordedCall]
 ) -> ScoreContext:
-    said = [each.payload for each in bundle.events if each.type == "agent_message"]
-    has_answer = said and bundle.result.final_output is not None
-    answer = said[-1].get("whole_message", said[-1].get("message")) if has_answer else None
+    answer = None if bundle.result.final_output is None else recorded_answer(bundle.events)
     state: dict[str, Any] = next((each.payload["state"] for each in bundle.events if each.type == "final_state"), {})
     lost = dict(_gaps(bundle, files, answer=answer, state=state, calls=[(c.args, c.output, c.data) for c in calls]))
 

@@ -8,6 +8,7 @@ from tooltrace_pytest.api.agents import ModelTurn
 from tooltrace_pytest.api.results import UsageMetadata
 from tooltrace_pytest.api.traces import ToolResult
 from tooltrace_pytest.bundles.records import Refusal
+from tooltrace_pytest.production.readers.exported import Exported
 from tooltrace_pytest.production.readers.values import (
     Amount,
     Count,
@@ -87,17 +88,18 @@ def read_atif(record: dict[str, Any]) -> Trace:
         raise Refusal(f"schema_version is {version!r}, and only ATIF-v1.x is read")
     root = _Trajectory.model_validate(record)
     times = [step.timestamp for step in root.steps if step.timestamp and not step.is_copied_context]
-    totals, verdict = root.final_metrics or _Totals(), (root.extra or {}).get("success")
-    return Trace(
+    totals, extra = root.final_metrics or _Totals(), root.extra or {}
+    trace = Trace(
         "atif",
         _entries(root),
         id=root.trajectory_id or root.session_id,
         agent=root.agent.name,
         start=min(times, default=None),
         end=max(times) if len(times) > 1 else None,
-        success=verdict if isinstance(verdict, bool) else None,
+        success=verdict if isinstance(verdict := extra.get("success"), bool) else None,
         totals=UsageMetadata(tokens=_turn(totals).tokens, cost_usd=totals.cost_usd),
     )
+    return Exported.model_validate(extra.get("tooltrace") or {}).apply(trace)
 
 
 def _entries(trajectory: _Trajectory) -> list[Entry]:
@@ -123,7 +125,7 @@ def _agent_step(step: _Step, agent: _Agent, subagents: dict[str | None, _Traject
                     call.inner += _entries(subagent)
     said = {"text": text_of(step.message) or None, "reasoning": step.reasoning_content}
     turn = _turn(step.metrics or _Metrics(), model=step.model_name or agent.model_name, **said)
-    return Step(None if step.llm_call_count == 0 else turn, calls, step.timestamp)
+    return Step(None if step.llm_call_count == 0 else turn, calls, step.timestamp, said["text"])
 
 
 def _outcome(output: str, extra: dict[str, Any]) -> ToolResult:

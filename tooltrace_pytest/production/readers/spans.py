@@ -10,9 +10,12 @@ from itertools import takewhile
 from typing import Any
 
 from tooltrace_pytest.production.readers.conventions import Exchange, agent_name, meaning_of
+from tooltrace_pytest.production.readers.exported import Exported
 from tooltrace_pytest.production.readers.otlp import Event, Span
 from tooltrace_pytest.production.readers.values import as_text, claim, first, result_of
 from tooltrace_pytest.production.traces import Call, Entry, Note, Step, Trace, UserMessage
+
+_OWN = "tooltrace."
 
 
 @dataclass(slots=True, eq=False)
@@ -95,10 +98,15 @@ class SpanTree:
         self._format, self._logs = format, logs
         self._is_flat = format == "otel-spans"
         self._nodes: dict[object, _Node] = {}
+        self._exported = Exported()
 
     def add(self, record: Any) -> None:
         span = Span.model_validate(record)
         span.events += self._logs.get((span.trace_id, span.span_id), ())
+        if own := {key.removeprefix(_OWN): each for key, each in span.attributes.items() if key.startswith(_OWN)}:
+            self._exported = self._exported.model_copy(
+                update=Exported.model_validate(own).model_dump(exclude_unset=True)
+            )
         # By its id, since an exporter that retries sends a span twice.
         self._nodes[span.span_id or object()] = _Node(span, meaning_of(span, needs_result=self._is_flat))
 
@@ -115,16 +123,17 @@ class SpanTree:
         if any(span.attributes.get("tooltrace.times_known") is False for span in spans):
             _forget_times(nodes)
         entries = self._entries(nodes)
-        verdicts = [span.attributes.get("tooltrace.success") for span in spans]
-        return Trace(
+        for root in (span for span in spans if "tooltrace.bundle" in span.attributes):
+            _add_prompt_and_answer(entries, root)
+        trace = Trace(
             self._format,
             entries,
             agent=self._agent(spans, service),
             start=min((span.start for span in spans if span.start), default=None),
             end=max((span.end for span in spans if span.end), default=None),
-            success=next((each for each in verdicts if isinstance(each, bool)), None),
             crash=self._crash(nodes),
         )
+        return self._exported.apply(trace)
 
     def _entries(self, nodes: list[_Node]) -> list[Entry]:
         # A framework and its model's client may both record one request. The inner span is the real one.
@@ -151,6 +160,15 @@ class SpanTree:
         roots = [node for node in nodes if not node.parent and not isinstance(node.meaning, Call)]
         span = roots[-1].span if roots else None
         return span.error or as_text(span.attributes.get("error.type")) or "failed" if span and span.failed else None
+
+
+def _add_prompt_and_answer(entries: list[Entry], root: Span) -> None:
+    """Where no model took part in a trial that we exported, only its first span holds them."""
+    prompt, answer = (as_text(root.attributes.get(key)) for key in ("input.value", "output.value"))
+    if prompt and not (entries and isinstance(entries[0], UserMessage)):
+        entries.insert(0, UserMessage(prompt, root.start))
+    if answer and answer != next((each.answer for each in reversed(entries) if isinstance(each, Step)), None):
+        entries.append(Step(None, at=root.end, said=answer))
 
 
 def _forget_times(nodes: list[_Node]) -> None:

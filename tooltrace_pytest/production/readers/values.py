@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidatorFunctionWrapHandler, WrapValidator
@@ -11,21 +11,20 @@ from pydantic_core import PydanticCustomError
 
 from tooltrace_pytest.api.results import TokenUsage
 from tooltrace_pytest.api.traces import ToolResult
+from tooltrace_pytest.bundles.times import since_epoch
 from tooltrace_pytest.production.traces import Call
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _DATE = TypeAdapter(datetime)
 _ERROR_TEXT = re.compile(r"\s*(?:Error|ERROR|[A-Z]\w*(?:Error|Exception))(?::| [a-z]|\s*$)|\s*error:")
 
 
 def _nanoseconds(value: Any, as_number: ValidatorFunctionWrapHandler) -> Any:
-    """A number's size tells its unit, from seconds to nanoseconds. A time with no zone is in UTC."""
+    """A number's size tells its unit, from seconds to nanoseconds."""
     if value in (None, "", 0, "0"):
         return None
     try:
         if isinstance(value, str) and not value.isdigit():
-            moment = _DATE.validate_python(value)
-            value = (moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH) // timedelta(microseconds=1) * 1000
+            value = since_epoch(_DATE.validate_python(value))
         else:
             value = int(value) if isinstance(value, str) else value
             value = int(value * next((1000**power for power in (3, 2, 1) if value < 9e18 / 1000**power), 1))

@@ -1,14 +1,14 @@
 """A trial in the Agent Trajectory Interchange Format."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from tooltrace_pytest.api.agents import ModelTurn
 from tooltrace_pytest.api.reports import ReportedTrial
 from tooltrace_pytest.api.results import TokenUsage
-from tooltrace_pytest.reports.platforms.spans import trace_id_of
-from tooltrace_pytest.reports.steps import Call, Step, steps_of
+from tooltrace_pytest.bundles.times import iso_time
+from tooltrace_pytest.reports.platforms.spans import own_facts, trace_id_of
+from tooltrace_pytest.reports.steps import Call, Step, answer_of, steps_of
 
 _VERSION = "ATIF-v1.7"  # The first with sub-trajectories, which hold the calls made inside a call.
 Document = dict[str, Any]
@@ -17,7 +17,7 @@ Document = dict[str, Any]
 def trajectory_of(trial: ReportedTrial) -> Document:
     result, steps = trial.result, steps_of(trial.events)
     last_said = steps[-1].turn.text if steps and steps[-1].turn else None
-    closing = [] if result.final_output in (None, last_said) else [_plain("agent", result.final_output or "")]
+    closing = [] if (answer := answer_of(trial)) in (None, last_said) else [_plain("agent", answer or "")]
     model = next((step.turn.model for step in steps if step.turn), None)
     agent = _known(name=trial.agent, version="unknown", model_name=model)
     trajectory = _trajectory(trace_id_of(trial), agent, steps, closing)
@@ -26,11 +26,7 @@ def trajectory_of(trial: ReportedTrial) -> Document:
         **trajectory,
         "session_id": result.run_id,
         "final_metrics": {**totals, "total_steps": len(trajectory["steps"])},
-        "extra": {
-            "sweep_id": trial.sweep_id,
-            **result.model_dump(include={"task_id", "outcome", "success", "failure_reason", "scripted"}),
-            "score": result.score.total,
-        },
+        "extra": {"success": result.success, "tooltrace": own_facts(trial)},
     }
 
 
@@ -63,8 +59,7 @@ def _steps(step: Step, name: str) -> Iterator[Document]:
         ]
         yield _known(
             source="agent",
-            timestamp=step.at
-            and (datetime.fromtimestamp(0, UTC) + timedelta(microseconds=step.at // 1000)).isoformat(),
+            timestamp=iso_time(step.at),
             message=turn.text or "",
             model_name=turn.model,
             reasoning_content=turn.reasoning,

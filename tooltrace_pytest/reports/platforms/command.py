@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import to_json
 
-from tooltrace_pytest.api.errors import UsageError
+from tooltrace_pytest.api.errors import UsageError, cannot_write
 from tooltrace_pytest.api.reports import Damage
 from tooltrace_pytest.api.text import counted, did_you_mean
 from tooltrace_pytest.bundles.store import SUFFIX, make_folder, replace_file, shown_path
@@ -42,6 +42,8 @@ class Push(BaseModel):
 class Converted(OnReport):
     trials: int
     targets: dict[str, Push]
+    left_out: dict[str, str]
+    """Why, by target. Only without `--target`."""
     damaged: list[Damage]
 
     def lines(self) -> Iterator[str]:
@@ -52,6 +54,11 @@ class Converted(OnReport):
             yield from ("", f"# {name}: {', '.join(repr(shown_path(each)) for each in push.folders)}{keys}")
             yield from [push.command] if push.command else ()
 
+    def notices(self) -> Iterator[str]:
+        yield from super().notices()
+        for reason in {*self.left_out.values()}:
+            yield f"left out {', '.join(name for name, why in self.left_out.items() if why == reason)}: {reason}"
+
 
 class _Parts:
     """Request bodies as numbered files. What is added together stays together, unless it is too large for one."""
@@ -61,8 +68,11 @@ class _Parts:
         self._waiting: list[Any] = []
         self._size = self._written = 0
         make_folder(folder)
-        for earlier in folder.glob(f"part-*.{suffix}"):  # The command would send them too.
-            earlier.unlink()
+        try:
+            for earlier in folder.glob(f"part-*.{suffix}"):  # The command would send them too.
+                earlier.unlink()
+        except OSError as error:
+            raise cannot_write(folder, error) from None
 
     def add(self, items: Sequence[Any]) -> None:
         size = len(self._encode(items))
@@ -91,12 +101,23 @@ def platforms(bundles: Sequence[Path], out: Path, targets: Sequence[str], base_u
         raise UsageError("--base-url is one platform's address; name that one with --target")
     address, out = None if base_url is None else checked_base_url(base_url), out.absolute()
     report = StoredReport.of(bundles)
-    pushes = {name: _push(name, out, address) for name in targets or TARGETS}
+    left_out = {} if targets else _unavailable()
+    pushes = {name: _push(name, out, address) for name in targets or TARGETS if name not in left_out}
     _convert(report, out, {folder.name for push in pushes.values() for folder in push.folders})
     for platform in map(PLATFORMS.get, pushes):
         if isinstance(platform, Tracker):
             replace_file(out / RUNS / platform.script, [files(__package__).joinpath(platform.script).read_bytes()])
-    return Converted(source=report, trials=report.trial_count, targets=pushes, damaged=report.damaged)
+    return Converted(
+        source=report, trials=report.trial_count, targets=pushes, left_out=left_out, damaged=report.damaged
+    )
+
+
+def _unavailable() -> dict[str, str]:
+    try:
+        protobuf_encoder()
+    except UsageError as error:
+        return {name: str(error) for name, platform in PLATFORMS.items() if PROTOBUF in platform.folders}
+    return {}
 
 
 def _push(name: str, out: Path, base_url: str | None) -> Push:

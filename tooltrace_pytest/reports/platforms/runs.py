@@ -10,7 +10,7 @@ from typing import Any
 from tooltrace_pytest.analysis.sides import shown_settings, without_secrets
 from tooltrace_pytest.api.reports import ReportedTrial, SweepSummary
 from tooltrace_pytest.api.text import one_line
-from tooltrace_pytest.reports.times import nanoseconds
+from tooltrace_pytest.bundles.times import nanoseconds
 
 RUNS_VERSION = 1
 _OF_A_TASK = ("planned", "passed", "failed", "errored", "rate", "ci_low", "ci_high", "score_mean", "steps_mean")

@@ -12,11 +12,22 @@ from tooltrace_pytest.api.reports import ReportedTrial
 from tooltrace_pytest.api.results import TokenUsage
 from tooltrace_pytest.api.text import clip
 from tooltrace_pytest.api.traces import MAX_SHOWN_CHARACTERS
-from tooltrace_pytest.reports.steps import Call, Step, steps_of
-from tooltrace_pytest.reports.times import nanoseconds
+from tooltrace_pytest.bundles.times import nanoseconds
+from tooltrace_pytest.reports.steps import Call, Step, answer_of, steps_of
 
 Value = str | bool | int | float
 Message = dict[str, Any]
+_OF_THE_RESULT = (
+    "task_id",
+    "run_id",
+    "trial",
+    "outcome",
+    "success",
+    "failure_reason",
+    "finish_reason",
+    "scripted",
+    "steps",
+)
 
 
 @dataclass(slots=True)
@@ -37,6 +48,17 @@ def trace_id_of(trial: ReportedTrial) -> str:
     result = trial.result
     identity = [result.task_id, result.agent, result.run_id, result.started_at]
     return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32]
+
+
+def own_facts(trial: ReportedTrial) -> dict[str, Any]:
+    """What no convention has a place for. `ingest` reads some of it back."""
+    return {
+        **{name: getattr(trial.result, name) for name in _OF_THE_RESULT},
+        "sweep_id": trial.sweep_id,
+        "score": trial.result.score.total,
+        "missed_assertions": "\n".join(each.key for each in trial.assertions if each.score != 1) or None,
+        "bundle": trial.name,
+    }
 
 
 def spans_of(trial: ReportedTrial) -> list[Span]:
@@ -111,9 +133,7 @@ class _Trace:
 
 def _trial_attributes(trial: ReportedTrial, steps: list[Step]) -> dict[str, Any]:
     """Without tokens or cost: platforms add those up over a trace's spans."""
-    result = trial.result
-    prompt, answer = next((text for step in steps for text in step.heard), None), result.final_output
-    own = ("task_id", "run_id", "trial", "outcome", "success", "failure_reason", "finish_reason", "scripted", "steps")
+    prompt, answer = next((text for step in steps for text in step.heard), None), answer_of(trial)
     return {
         "gen_ai.agent.name": trial.agent,
         "gen_ai.input.messages": prompt and _as_json([_message("user", prompt)]),
@@ -121,11 +141,7 @@ def _trial_attributes(trial: ReportedTrial, steps: list[Step]) -> dict[str, Any]
         "input.value": prompt and _cut(prompt),  # Phoenix lists traces by these two.
         "output.value": answer and _cut(answer),
         "session.id": trial.sweep_id,
-        "tooltrace.sweep_id": trial.sweep_id,
-        "tooltrace.score": result.score.total,
-        "tooltrace.missed_assertions": "\n".join(each.key for each in trial.assertions if each.score != 1) or None,
-        "tooltrace.bundle": trial.name,
-        **{f"tooltrace.{name}": getattr(result, name) for name in own},
+        **{f"tooltrace.{name}": value for name, value in own_facts(trial).items()},
     }
 
 

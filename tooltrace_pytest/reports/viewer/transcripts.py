@@ -4,10 +4,8 @@ import base64
 import hashlib
 import json
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +13,8 @@ from tooltrace_pytest.api.errors import BundleError
 from tooltrace_pytest.api.results import EvalResult
 from tooltrace_pytest.api.text import head
 from tooltrace_pytest.api.traces import TraceEvent
+from tooltrace_pytest.bundles.times import nanoseconds
+from tooltrace_pytest.reports.steps import Call, calls_of
 from tooltrace_pytest.reports.trials import LoadedBundle, StoredTrial
 
 Fields = list[tuple[str, str]]
@@ -24,7 +24,7 @@ _LONGEST_DIFF = 500_000
 _LARGEST_IMAGE = 4 * 2**20
 _MOST_IMAGES = 20
 _GIST = 160
-_SHOWN_ELSEWHERE = {"workspace_diff", "validation", "task_end", "retry_recovery"}
+_SHOWN_ELSEWHERE = {"tool_result", "workspace_diff", "validation", "task_end", "retry_recovery"}
 _TITLES = {"task_start": "Prompt", "model_turn": "Model", "agent_message": "Answer", "user_turn": "User"}
 _TROUBLE = {"fault": "injected", "anomaly": "anomaly", "provider_retry": "retry", "repeated_effect": "repeated"}
 _SPELT_OUT = re.compile(r"^-\n-\n-\n \n(?:[\s\S]\n)+", re.M)
@@ -33,7 +33,9 @@ _RASTERS = re.compile(rb"(?P<png>\x89PNG\r\n)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF
 
 
 @dataclass(slots=True)
-class Step:
+class Line:
+    """Of the timeline: a call, a turn of the model, or any other event."""
+
     kind: str
     title: str
     start_ms: float | None
@@ -59,7 +61,7 @@ def transcript_of(path: Path) -> dict[str, Any]:
 
 
 def _transcript(trial: StoredTrial) -> dict[str, Any]:
-    result, steps = trial.result, steps_of(trial.events)
+    result, steps = trial.result, timeline_of(trial.events)
     if not any(step.kind == "task_start" for step in steps) and (objective := trial.task.get("objective")):
         steps.insert(0, _other("task_start", {"prompt": objective}, None))  # Older traces do not hold the prompt.
     if steps and steps[-1].kind == "agent_message":  # It is stamped after scoring, which is not the agent's time.
@@ -76,74 +78,62 @@ def _transcript(trial: StoredTrial) -> dict[str, Any]:
     }
 
 
-def steps_of(events: Sequence[TraceEvent]) -> list[Step]:
+def timeline_of(events: Sequence[TraceEvent]) -> list[Line]:
     """In the order that they began, except that inner calls follow the call that made them."""
-    calls: list[Step] = []
-    inside: dict[int | None, list[Step]] = defaultdict(list)
-    for event, at in zip(events, _offsets(events), strict=True):
-        payload = event.payload
-        if event.type == "tool_request":
-            parent = _numbered(calls, payload.get("parent"))
-            calls.append(_call(payload, at, len(calls) + 1, parent))
-            inside[parent.call if parent else None].append(calls[-1])
-        elif event.type == "tool_result" and (call := _numbered(calls, payload.get("call", len(calls)))):
-            _close(call, payload)
-        elif event.type in ("fault", "repeated_effect") and (call := _numbered(calls, payload.get("call"))):
-            call.labels.append(_TROUBLE[event.type])
-            call.fields += _fields({"injected fault": payload.get("kind"), "repeats call": payload.get("first")})
-        elif event.type not in _SHOWN_ELSEWHERE and (event.type != "task_start" or "prompt" in payload):
-            inside[None].append(_other(event.type, payload, at))
-    steps, waiting = [], inside[None][::-1]
-    while waiting:
-        steps.append(step := waiting.pop())
-        waiting += reversed(inside[step.call]) if step.call else ()
-    return steps
+    times = [nanoseconds(event.timestamp) for event in events]
+    first = next((at for at in times if at is not None), 0)
+
+    def offset(at: int | None) -> float | None:
+        return None if at is None else max(0.0, (at - first) / 1e6)
+
+    calls = calls_of(events)
+    call_lines, requested = [_call(call, offset(call.start)) for call in calls], iter(calls)
+    lines: list[Line] = []
+    for event, at in zip(events, times, strict=True):
+        kind, payload, number = event.type, event.payload, event.payload.get("call")
+        if kind == "tool_request":
+            waiting = [call] if not (call := next(requested)).depth else []
+            while waiting:
+                lines.append(call_lines[(call := waiting.pop()).number - 1])
+                waiting += reversed(call.inner)
+        elif kind in ("fault", "repeated_effect") and isinstance(number, int) and 0 < number <= len(calls):
+            line = call_lines[number - 1]
+            line.labels += [_TROUBLE[kind]] * (_TROUBLE[kind] not in line.labels)
+            line.fields[:0] = _fields({"injected fault": payload.get("kind"), "repeats call": payload.get("first")})
+        elif kind not in _SHOWN_ELSEWHERE and (kind != "task_start" or "prompt" in payload):
+            lines.append(_other(kind, payload, offset(at)))
+    return lines
 
 
-def _offsets(events: Sequence[TraceEvent]) -> Iterator[float | None]:
-    first = None
-    for event in events:
-        try:
-            moment = datetime.fromisoformat(event.timestamp or "")
-            first = first or moment
-            yield max(0.0, round((moment - first).total_seconds() * 1000, 3))
-        except (ValueError, TypeError):
-            yield None
-
-
-def _numbered(calls: list[Step], number: object) -> Step | None:
-    return calls[number - 1] if isinstance(number, int) and 0 < number <= len(calls) else None
-
-
-def _call(request: Mapping[str, Any], at: float | None, number: int, parent: Step | None) -> Step:
-    tool, args = _text(request.get("tool", "")), request.get("args") or {}
-    args = args if isinstance(args, dict) else {"arguments": args}
+def _call(call: Call, at: float | None) -> Line:
+    recorded, request, result = call.recorded, call.request, call.result
+    tool, args = (
+        _text(recorded.tool),
+        recorded.args if isinstance(recorded.args, dict) else {"arguments": recorded.args},
+    )
     arguments = [(name, _text(value)) for name, value in args.items()]
-    return Step(
+    error, data = recorded.error if result else None, recorded.data
+    return Line(
         "call",
         tool,
         at,
-        gist=_line(", ".join(f"{name}={text[:_GIST]}" for name, text in arguments)),
-        labels=["observed"] * bool(request.get("observed")),
-        depth=parent.depth + 1 if parent else 0,
-        call=number,
+        _number(result.get("duration_ms")) if result else None,
+        gist=_one_line(", ".join(f"{name}={text[:_GIST]}" for name, text in arguments)),
+        fields=_fields({"→ error": error, "→ output": recorded.output, "→ data": data}),
+        labels=[
+            *["observed"] * bool(request.get("observed")),
+            *["injected"] * bool(isinstance(data, dict) and data.get("injected")),
+        ],
+        depth=call.depth,
+        call=call.number,
         arguments=arguments + _fields({"as the model sent it": request.get("raw")}),
         digest=hashlib.sha256(json.dumps([tool, args], sort_keys=True).encode()).hexdigest()[:16],
-        status="no result",
+        status="no result" if result is None else _text(recorded.status),
+        error=_one_line(_text(error)) if error else None,
     )
 
 
-def _close(call: Step, result: Mapping[str, Any]) -> None:
-    data = result.get("data")
-    error, output = result.get("whole_error", result.get("error")), result.get("output", result.get("result_summary"))
-    call.status, call.duration_ms = _text(result.get("status", "error")), _number(result.get("duration_ms"))
-    call.error = _line(_text(error)) if error else None
-    call.fields += _fields({"→ error": error, "→ output": output, "→ data": data})
-    if isinstance(data, dict) and data.get("injected") and "injected" not in call.labels:
-        call.labels.append("injected")
-
-
-def _other(kind: str, payload: Mapping[str, Any], at: float | None) -> Step:
+def _other(kind: str, payload: Mapping[str, Any], at: float | None) -> Line:
     took = _number(payload.get("duration_ms"))
     match kind:
         case "task_start":
@@ -157,7 +147,7 @@ def _other(kind: str, payload: Mapping[str, Any], at: float | None) -> Step:
     title, fields = _TITLES.get(kind, kind.replace("_", " ").capitalize()), _fields(shown)
     spoken = [each for each in fields if each[0] in ("text", "reasoning", "reply")]
     labels = [_TROUBLE[kind]] if kind in _TROUBLE else []
-    return Step(
+    return Line(
         kind if kind in _TITLES else "event",
         title,
         at,
@@ -227,10 +217,10 @@ def _cut(text: str, limit: int) -> str:
 
 
 def _gist(fields: Fields) -> str:
-    return _line(" · ".join(text[:_GIST] for _, text in fields))
+    return _one_line(" · ".join(text[:_GIST] for _, text in fields))
 
 
-def _line(text: str) -> str:
+def _one_line(text: str) -> str:
     return " ".join(text.split())[:_GIST]
 
 

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -18,7 +19,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from tests.components import require
 from tests.reports.support import SAMPLES, cli, store
-from tooltrace_pytest.api.traces import recorded_calls
+from tooltrace_pytest.api.traces import recorded_answer, recorded_calls
 from tooltrace_pytest.bundles.store import Bundle
 
 
@@ -257,3 +258,35 @@ def test_a_real_trial_comes_back_with_its_calls_tokens_and_verdict(results, here
             bundle.result.outcome,
             bundle.result.final_output,
         )
+
+
+@pytest.mark.parametrize("has_model", [False, True])
+@pytest.mark.parametrize("answer", [None, "Done.", "A long answer. " * 200], ids=["none", "short", "long"])
+def test_a_trial_comes_back_with_its_task_prompt_steps_and_answer(here, has_model, answer):
+    events = [
+        ("task_start", {"prompt": "Do it."}),
+        *[("model_turn", {})] * has_model,
+        *(("tool_request", {"tool": tool, "args": {}, "step": 1}) for tool in "ab"),
+        *(("tool_result", {"call": number, "status": "ok"}) for number in (1, 2)),
+        *[("model_turn", {"text": answer})] * has_model,
+        *[("agent_message", {"message": (answer or "")[:500], "whole_message": answer})] * bool(answer),
+    ]
+    bundle = store(events=events, task_id="shop/own", steps=2, scripted=True, final_output=answer and answer[:2000])
+    for ingested in round_trip(bundle, here):
+        result = ingested.result
+        assert (result.task_id, result.steps, result.scripted) == ("shop/own", 2, True)
+        assert (ingested.events[0].payload["prompt"], recorded_answer(ingested.events)) == ("Do it.", answer)
+        assert result.usage.model_calls == (2 if has_model else None)
+    assert cli("ingest", "--in=out/atif", "--task-id=shop/other", "--json").json["task_id"] == "shop/other"
+
+
+def test_without_the_extra_it_does_all_that_it_can_and_says_what_it_left_out(here, monkeypatch):
+    store()
+    monkeypatch.setitem(sys.modules, ExportTraceServiceRequest.__module__, None)
+    finished = cli("platforms", "--out=out", "--json")
+    assert (finished.code, [*finished.json["left_out"]]) == (0, ["phoenix", "datadog", "grafana"])
+    assert [*finished.json["targets"]] == ["langfuse", "honeycomb", "mlflow", "wandb", "atif"]
+    assert "left out phoenix, datadog, grafana: OTLP in protobuf needs" in finished.err
+    assert sorted(os.listdir("out")) == ["atif", "langfuse-scores", "otlp-json", "runs"]
+    named = cli("platforms", "--out=named", "--target=phoenix")
+    assert (named.code, "pip install" in named.err, Path("named").exists()) == (2, True, False)

@@ -1,0 +1,18 @@
+"""What several reports and commands put in the same words."""
+
+from tooltrace_pytest.analysis.headline import dollars
+from tooltrace_pytest.api.text import percent
+
+
+def duration(milliseconds: float) -> str:
+    if milliseconds >= 999.5:
+        return f"{milliseconds / 1000:,.2f} s"
+    return f"{milliseconds:.0f} ms" if milliseconds >= 10 else f"{milliseconds:.2f} ms"
+
+
+def price(usd: float | None, unknown: str = "-") -> str:
+    return unknown if usd is None else dollars(usd)
+
+
+def interval(low: float | None, high: float | None) -> str:
+    return "-" if low is None or high is None else f"{percent(low)} to {percent(high)}"
