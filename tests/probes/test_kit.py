@@ -7,7 +7,7 @@ from tooltrace_pytest.probes.mcp.checks import CHECKS
 
 OTHERS = f"""
 import pytest
-from tooltrace_pytest.testing.mcp import McpKit
+from tooltrace_pytest.testing import McpKit
 
 @pytest.fixture
 def mcp_server(request):

@@ -6,6 +6,7 @@ class TestShout(ToolKit):
 """
 
 from tooltrace_pytest.testing.agents import AgentKit, ModelKit
+from tooltrace_pytest.testing.mcp import McpKit
 from tooltrace_pytest.testing.packs import PackKit
 from tooltrace_pytest.testing.reporters import ReporterKit
 from tooltrace_pytest.testing.rig import Example
@@ -13,4 +14,4 @@ from tooltrace_pytest.testing.sandboxes import SandboxKit
 from tooltrace_pytest.testing.scorers import ScorerKit
 from tooltrace_pytest.testing.tools import ToolKit
 
-__all__ = ["AgentKit", "Example", "ModelKit", "PackKit", "ReporterKit", "SandboxKit", "ScorerKit", "ToolKit"]
+__all__ = ["AgentKit", "Example", "McpKit", "ModelKit", "PackKit", "ReporterKit", "SandboxKit", "ScorerKit", "ToolKit"]

@@ -22,17 +22,17 @@ class AgentKit(Kit):
     It runs five trials, so give it a `config` that costs nothing.
     """
 
-    kind = "agents"
+    _kind = "agents"
     config: ClassVar[Mapping[str, Any]] = {}
     task: ClassVar[Mapping[str, Any]] = {}
     """Fields that replace those of the kit's task, which is to write 42 to answer.txt."""
 
-    def test_it_ends_a_task_cleanly_and_does_what_it_declares(self, rig: Rig) -> None:
-        agent = self._agent(rig)
+    def test_it_ends_a_task_cleanly_and_does_what_it_declares(self, _rig: Rig) -> None:
+        agent = self._agent(_rig)
         declared = agent.capabilities or ()
         for each in declared:
             expect(each in CAPABILITIES, f"it declares the unknown capability {each!r}; use {', '.join(CAPABILITIES)}")
-        (played,) = self._run(rig, agent, {})
+        (played,) = self._run(_rig, agent, {})
         result = played.result
         expect(not played.trouble, f"it must end a plain task without an error: {played.trouble}")
         expect(result.finish_reason == "finished", f"it must stop by itself, but ended with {result.finish_reason}")
@@ -42,20 +42,20 @@ class AgentKit(Kit):
             tokens = result.usage.tokens and result.usage.tokens.total_tokens
             expect(tokens, "it declares usage, but reported no tokens; use trial.record_turn, or usage_delta")
 
-    def test_it_survives_failing_tools(self, rig: Rig) -> None:
-        agent, tools = self._agent(rig), rig.task(**self.task).allowed_tools
+    def test_it_survives_failing_tools(self, _rig: Rig) -> None:
+        agent, tools = self._agent(_rig), _rig.task(**self.task).allowed_tools
         failures = [{"kind": "tool_failure", "params": {"tool": tool, "every": True}} for tool in tools]
-        (played,) = self._run(rig, agent, {"perturbations": failures})
+        (played,) = self._run(_rig, agent, {"perturbations": failures})
         expect(not played.trouble, f"it must not crash when a tool fails; check `ok`: {played.trouble}")
 
-    def test_a_step_limit_does_not_break_it(self, rig: Rig) -> None:
-        (played,) = self._run(rig, self._agent(rig), {"max_steps": 1})
+    def test_a_step_limit_does_not_break_it(self, _rig: Rig) -> None:
+        (played,) = self._run(_rig, self._agent(_rig), {"max_steps": 1})
         expect(not played.trouble, f"it must let the engine end it at a limit: {played.trouble}")
 
-    def test_trials_at_once_stay_apart(self, rig: Rig) -> None:
-        agent = self._agent(rig)
-        objective, marks = rig.task(**self.task).objective, ("mark-amber", "mark-birch")
-        both = self._run(rig, agent, *({"objective": f"{objective} ({mark})"} for mark in marks))
+    def test_trials_at_once_stay_apart(self, _rig: Rig) -> None:
+        agent = self._agent(_rig)
+        objective, marks = _rig.task(**self.task).objective, ("mark-amber", "mark-birch")
+        both = self._run(_rig, agent, *({"objective": f"{objective} ({mark})"} for mark in marks))
         for played, others in zip(both, reversed(marks), strict=True):
             expect(not played.trouble, f"one instance must serve two trials at once: {played.trouble}")
             expect(
@@ -64,7 +64,7 @@ class AgentKit(Kit):
             )
 
     def _agent(self, rig: Rig) -> Agent:
-        source = self.registered(rig)
+        source = self._registered(rig)
         try:
             agent = as_agent(self.name, source, self.config)
             agent.check_ready()
@@ -80,18 +80,18 @@ class AgentKit(Kit):
 class ModelKit(Kit):
     """`name` is the model's id. Nothing is sent to it."""
 
-    kind = "models"
+    _kind = "models"
 
-    def test_it_makes_an_agent(self, rig: Rig) -> None:
-        self._agent(rig)
+    def test_it_makes_an_agent(self, _rig: Rig) -> None:
+        self._agent(_rig)
 
-    def test_it_promises_only_what_its_adapter_can_do(self, rig: Rig) -> None:
-        model: ModelInfo = self.registered(rig)
-        beyond = sorted(model.capabilities.difference(self._agent(rig).capabilities or ()))
+    def test_it_promises_only_what_its_adapter_can_do(self, _rig: Rig) -> None:
+        model: ModelInfo = self._registered(_rig)
+        beyond = sorted(model.capabilities.difference(self._agent(_rig).capabilities or ()))
         expect(not beyond, f"it declares {', '.join(beyond)}, which the adapter {model.adapter} cannot use")
 
-    def test_its_key_is_named_and_travels_encrypted(self, rig: Rig, monkeypatch: pytest.MonkeyPatch) -> None:
-        model: ModelInfo = self.registered(rig)
+    def test_its_key_is_named_and_travels_encrypted(self, _rig: Rig, monkeypatch: pytest.MonkeyPatch) -> None:
+        model: ModelInfo = self._registered(_rig)
         address = urlsplit(model.base_url)
         expect(not address.query, "its base_url has a query, where a key would be shown; name one in api_key_env")
         if model.api_key_env:
@@ -99,10 +99,10 @@ class ModelKit(Kit):
             expect(is_safe, f"its key would travel unencrypted to {address.hostname}; use https")
             monkeypatch.delenv(model.api_key_env, raising=False)
             with pytest.raises(AgentError, match=model.api_key_env):
-                self._agent(rig).check_ready()
+                self._agent(_rig).check_ready()
 
     def _agent(self, rig: Rig) -> Agent:
-        self.registered(rig)
+        self._registered(rig)
         try:
             return as_agent(self.name, rig.registry.agent(self.name), {})
         except ToolTraceError as error:

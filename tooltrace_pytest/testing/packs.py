@@ -14,32 +14,32 @@ from tooltrace_pytest.testing.rig import Example, Kit, Player, Rig, expect, fail
 class PackKit(Kit):
     """`tooltrace task test --pack NAME` goes further, and tries to cheat each grader."""
 
-    kind = "packs"
+    _kind = "packs"
 
-    def test_its_tasks_load_cleanly(self, rig: Rig) -> None:
-        ids = [task.id for task in self._tasks(rig)]
+    def test_its_tasks_load_cleanly(self, _rig: Rig) -> None:
+        ids = [task.id for task in self._tasks(_rig)]
         for task_id in ids:
             expect(ids.count(task_id) == 1, f"two tasks have the id {task_id}")
 
-    def test_each_reference_solution_passes(self, rig: Rig) -> None:
-        scripted = as_agent("scripted", rig.registry.agent("scripted"), {})
-        tasks = self._runnable(rig)
+    def test_each_reference_solution_passes(self, _rig: Rig) -> None:
+        scripted = as_agent("scripted", _rig.registry.agent("scripted"), {})
+        tasks = self._runnable(_rig)
         for task in tasks:
             expect(
                 task.metadata.scripted_script is not None,
                 f"{task.id} has no reference solution (metadata.scripted_script)",
             )
-        for result, _ in rig.run(scripted, tasks):
+        for result, _ in _rig.run(scripted, tasks):
             expect(result.success, f"{result.task_id}: its reference solution must pass: {result.failure_detail}")
 
-    def test_doing_nothing_fails(self, rig: Rig) -> None:
-        for played in rig.run(Player(Example()), self._runnable(rig)):
+    def test_doing_nothing_fails(self, _rig: Rig) -> None:
+        for played in _rig.run(Player(Example()), self._runnable(_rig)):
             task_id = played.result.task_id
             expect(not played.trouble, f"{task_id}: an agent that does nothing must get a verdict: {played.trouble}")
             expect(not played.result.success, f"{task_id}: an agent that does nothing passes; assert what must change")
 
     def _tasks(self, rig: Rig) -> list[TaskDefinition]:
-        folder, tasks = self.registered(rig), []
+        folder, tasks = self._registered(rig), []
         for file in task_files(folder):
             try:
                 loaded = load_task(file, rig.registry, file.name)

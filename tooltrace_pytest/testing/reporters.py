@@ -14,34 +14,34 @@ _MARKUP_FILES = (".html", ".htm", ".xml", ".svg")
 
 
 class ReporterKit(Kit):
-    kind = "reporters"
+    _kind = "reporters"
 
-    def test_it_reports_trials_of_every_outcome_and_changes_none(self, rig: Rig, tmp_path: Path) -> None:
-        rig.play(_SOLVING)
-        rig.play(Example(answer="Naïve 😀"))
-        rig.run(_Outage(Example()), [rig.task()])
-        before = _contents(rig.out)
+    def test_it_reports_trials_of_every_outcome_and_changes_none(self, _rig: Rig, tmp_path: Path) -> None:
+        _rig.play(_SOLVING)
+        _rig.play(Example(answer="Naïve 😀"))
+        _rig.run(_Outage(Example()), [_rig.task()])
+        before = _contents(_rig.out)
         written = self._write(
-            rig, tmp_path / "out", "passed, failed and errored trials, whose success and score are None"
+            _rig, tmp_path / "out", "passed, failed and errored trials, whose success and score are None"
         )
         expect(any(_contents(written).values()), f"it wrote nothing into {written}")
         expect_equal(
-            _contents(rig.out).keys() ^ before.keys(), set(), "it must add and remove no file among the bundles"
+            _contents(_rig.out).keys() ^ before.keys(), set(), "it must add and remove no file among the bundles"
         )
-        expect(_contents(rig.out) == before, "it must not change a bundle")
+        expect(_contents(_rig.out) == before, "it must not change a bundle")
 
-    def test_it_reports_a_sweep_in_which_nothing_was_measured(self, rig: Rig, tmp_path: Path) -> None:
-        rig.run(_Outage(Example()), [rig.task()])
-        self._write(rig, tmp_path / "out", "a sweep with no measured trial, whose rate is None")
+    def test_it_reports_a_sweep_in_which_nothing_was_measured(self, _rig: Rig, tmp_path: Path) -> None:
+        _rig.run(_Outage(Example()), [_rig.task()])
+        self._write(_rig, tmp_path / "out", "a sweep with no measured trial, whose rate is None")
 
-    def test_an_agents_text_stays_text(self, rig: Rig, tmp_path: Path) -> None:
-        rig.play(Example(calls=[("read_file", {"path": _MARKUP})], answer=_MARKUP), objective=_MARKUP)
-        for path, content in _contents(self._write(rig, tmp_path / "out", "text with markup in it")).items():
+    def test_an_agents_text_stays_text(self, _rig: Rig, tmp_path: Path) -> None:
+        _rig.play(Example(calls=[("read_file", {"path": _MARKUP})], answer=_MARKUP), objective=_MARKUP)
+        for path, content in _contents(self._write(_rig, tmp_path / "out", "text with markup in it")).items():
             is_live = path.suffix.lower() in _MARKUP_FILES and _MARKUP.encode() in content
             expect(not is_live, f"an agent's {_MARKUP} is markup in {path.name}; escape what comes from a trial")
 
     def _write(self, rig: Rig, folder: Path, what: str) -> Path:
-        reporter = self.registered(rig)
+        reporter = self._registered(rig)
         suffix = suffix_of(self.name, reporter)
         expect(suffix[:1] in ("", "."), f"its suffix must start with a dot, as in '.{suffix}'")
         destination = folder / f"report{suffix}"

@@ -142,17 +142,19 @@ class Rig:
 
 
 class Kit:
+    """Its fixtures are private too, so that they hide none of a plugin author's own."""
+
     name: str
     """The name under which the plugin is registered, by an entry point or a conftest."""
-    kind: ClassVar[str]
+    _kind: ClassVar[str]
 
     @pytest.fixture
-    def rig(self, _tooltrace_registry: Registry, tmp_path: Path) -> Iterator[Rig]:
+    def _rig(self, _tooltrace_registry: Registry, tmp_path: Path) -> Iterator[Rig]:
         (tmp_path / "results").mkdir()
         with closing(Scratch()) as scratch, closing(TrialLoop()) as loop:
             yield Rig(_tooltrace_registry, scratch, loop, tmp_path / "results")
 
-    def registered(self, rig: Rig) -> Any:
+    def _registered(self, rig: Rig) -> Any:
         """The plugin, as the engine holds it."""
         expect(
             hasattr(self, "name"), f"{type(self).__name__} needs a `name`: the one that the plugin is registered under"
@@ -161,10 +163,10 @@ class Kit:
             given = getattr(self, attribute, {})
             expect(isinstance(given, Mapping), f"`{attribute}` of {type(self).__name__} must be a dict, not {given!r}")
         try:
-            known = getattr(rig.registry, self.kind)
+            known = getattr(rig.registry, self._kind)
         except ToolTraceError as error:
             fail(str(error))
         if self.name not in known:
             hint = did_you_mean(self.name, known) or "; after adding an entry point, install the package again"
-            fail(rig.registry.why_absent(self.kind, self.name) or f"{self.name!r} is not among the {self.kind}{hint}")
+            fail(rig.registry.why_absent(self._kind, self.name) or f"{self.name!r} is not among the {self._kind}{hint}")
         return known[self.name]

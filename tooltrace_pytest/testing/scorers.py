@@ -22,35 +22,35 @@ _WRECKS: dict[str, Callable[[Path], object]] = {
 class ScorerKit(Kit):
     """`passing` and `failing` are each a workspace's files by their paths, or an `Example`."""
 
-    kind = "scorers"
+    _kind = "scorers"
     params: ClassVar[Mapping[str, Any]] = {}
     passing: ClassVar[Mapping[str, str] | Example]
     failing: ClassVar[Mapping[str, str] | Example]
 
-    def test_it_declares_whether_it_is_deterministic(self, rig: Rig) -> None:
-        is_declared = hasattr(self.registered(rig).function, "deterministic")
+    def test_it_declares_whether_it_is_deterministic(self, _rig: Rig) -> None:
+        is_declared = hasattr(self._registered(_rig).function, "deterministic")
         expect(is_declared, "it must say whether it is deterministic: add @deterministic or @non_deterministic")
 
-    def test_it_tells_passing_from_failing_every_time(self, rig: Rig) -> None:
-        is_deterministic = getattr(self.registered(rig).function, "deterministic", True)
-        passing, failing = (self._score(rig, Player, which) for which in ("passing", "failing"))
+    def test_it_tells_passing_from_failing_every_time(self, _rig: Rig) -> None:
+        is_deterministic = getattr(self._registered(_rig).function, "deterministic", True)
+        passing, failing = (self._score(_rig, Player, which) for which in ("passing", "failing"))
         if not is_deterministic:
             expect(passing > failing, f"`passing` must score more than `failing`, not {passing:g} and {failing:g}")
             return
         expect_equal(passing, 1, "`passing` must score 1")
         expect(failing < 1, "`failing` must score less than 1")
-        again = [self._score(rig, Player, which) for which in ("passing", "failing")]
+        again = [self._score(_rig, Player, which) for which in ("passing", "failing")]
         expect_equal(
             again, [passing, failing], "the same trials must score the same again, or it is @non_deterministic"
         )
 
-    def test_what_an_agent_can_leave_is_a_miss_and_no_crash(self, rig: Rig) -> None:
+    def test_what_an_agent_can_leave_is_a_miss_and_no_crash(self, _rig: Rig) -> None:
         for state, replace_file in _WRECKS.items():
             rule = f"when its files are {state} it must return a miss, or the agent escapes its verdict"
-            self._score(rig, partial(_Wrecker, replace_file=replace_file), "passing", rule)
+            self._score(_rig, partial(_Wrecker, replace_file=replace_file), "passing", rule)
 
     def _score(self, rig: Rig, player: Callable[[Example], Player], which: str, rule: str = "") -> float:
-        self.registered(rig)
+        self._registered(rig)
         expect(hasattr(self, which), f"{type(self).__name__} needs `{which}`: files by their paths, or an Example")
         given = getattr(self, which)
         example = given if isinstance(given, Example) else Example(files=given)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tooltrace_pytest.testing.mcp import McpKit
+from tooltrace_pytest.testing import McpKit
 
 
 @pytest.fixture
