@@ -117,3 +117,7 @@ class Sandbox(ABC):
 
 
 SandboxFactory = Callable[[SandboxSetup], Sandbox]
+
+
+def sandbox_name(chosen: str | None, of_task: str | None) -> str:
+    return chosen if chosen and chosen != "auto" else of_task or "auto"

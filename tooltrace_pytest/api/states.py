@@ -8,6 +8,10 @@ OUR_STATE = "tooltrace."
 """What the keys that we keep in a trial's state begin with."""
 
 
+def without_ours(state: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in state.items() if not str(key).startswith(OUR_STATE)}
+
+
 def value_at(value: Any, keys: Iterable[str]) -> Any:
     """Digits index lists, and also find a key that is a number."""
     for key in keys:

@@ -15,7 +15,7 @@ from tooltrace_pytest.api.step_agents import AgentAdapter
 from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.engine.capabilities import unmet_need
 from tooltrace_pytest.engine.plugins.step_agents import Stepper
-from tooltrace_pytest.engine.typed_functions import TypedFunction, call_anywhere, is_async
+from tooltrace_pytest.engine.typed_functions import TypedFunction, call_anywhere, is_async, misdeclared
 from tooltrace_pytest.host.threads import off_loop
 
 
@@ -52,6 +52,8 @@ def import_agent(reference: str, project: Path) -> object:
 
 
 def as_agent(name: str, source: object, config: Mapping[str, Any]) -> Agent:
+    if fix := misdeclared_method(source):
+        raise AgentError(f"the agent {name!r} cannot start: {fix}")
     if isinstance(source, Agent):
         return source
     if not callable(source) or not is_agent(source):
@@ -78,6 +80,16 @@ def is_agent(source: object) -> bool:
         return True
     # A class with `act` is an adapter on someone else's base, which would take the trial for its config.
     return callable(source) and accepts(source, 1) and not (isinstance(source, type) and hasattr(source, "act"))
+
+
+def misdeclared_method(source: object) -> str | None:
+    """Otherwise each trial would crash, and count as the agent's failure."""
+    kind = source if isinstance(source, type) else type(source)
+    if issubclass(kind, Agent):
+        return misdeclared(kind, awaited=("run", "aclose"), plain=("check_ready", "skip_reason"))
+    if issubclass(kind, AgentAdapter):
+        return misdeclared(kind, plain=("initialize", "act", "finalize"))
+    return None
 
 
 def refusal(task: TaskDefinition, scorers: Mapping[str, TypedFunction], agent: Agent) -> str | None:

@@ -1,10 +1,12 @@
 """What someone else's code raised, and whose fault that was."""
 
 import traceback
+from collections.abc import Sequence
 from pathlib import Path
 
 from tooltrace_pytest.api.errors import PluginError, ProviderError, SandboxError, ToolTraceError, exhaustion
 from tooltrace_pytest.api.results import Fault, Party
+from tooltrace_pytest.api.traces import RecordedCall
 
 
 class ScorerError(ToolTraceError):
@@ -22,6 +24,12 @@ _OUTAGES = {
 }
 _REFUSALS = {"AuthenticationError", "PermissionDeniedError"}
 _SDK_ERRORS = {"APIError", "ModelHTTPError"}
+# The same for the standard library, requests, httpx and aiohttp.
+_NO_ANSWER = {
+    *("ConnectionRefusedError", "ConnectionResetError", "gaierror"),
+    *("ConnectTimeout", "ReadTimeout", "ConnectError", "ServerTimeoutError", "ServerDisconnectedError"),
+}
+_HTTP_ERRORS = {"HTTPError", "HTTPStatusError", "ClientResponseError"}
 _PARTIES: dict[type[BaseException], Party] = {
     ProviderError: "provider",
     SandboxError: "sandbox",
@@ -50,16 +58,50 @@ def breakdown(error: BaseException) -> Fault | None:
 
 def outage_behind(error: BaseException) -> ProviderError | None:
     """The provider's failure, if that is what made an agent with its own model client crash."""
-    cause: BaseException | None = error
-    for _ in range(10):
-        if cause is None or isinstance(cause, ProviderError):
+    for cause in _chain(error):
+        if isinstance(cause, ProviderError):
             return cause
-        names = {kind.__name__ for kind in type(cause).__mro__}
+        names = _names(cause)
         if names & _SDK_ERRORS:
-            status = getattr(cause, "status_code", None) or getattr(cause, "code", None)
-            status = status if isinstance(status, int) else 0
+            status = _status(cause)
             fatal = bool(names & _REFUSALS) or status in (401, 403, 404) or "insufficient_quota" in str(cause)
-            if fatal or names & _OUTAGES or status in (408, 429) or status >= 500:
+            if fatal or names & _OUTAGES or _is_unavailable(status):
                 return ProviderError(f"{type(cause).__name__}: {cause}", fatal=fatal)
-        cause = cause.__cause__
     return None
+
+
+def own_server_down(error: BaseException, calls: Sequence[RecordedCall]) -> ProviderError | None:
+    """The outage, if an agent's plain HTTP client got no answer.
+
+    A tool's error that the agent let through is its own crash: surviving those is what faults measure.
+    """
+    causes = _chain(error, handled=True)
+    from_tools = {call.error for call in calls if call.error}
+    if any(from_tools & {str(cause), f"{type(cause).__name__}: {cause}"} for cause in causes):
+        return None
+    for cause in causes:
+        if _names(cause) & _NO_ANSWER or (_names(cause) & _HTTP_ERRORS and _is_unavailable(_status(cause))):
+            return ProviderError(f"a server that the agent calls is unavailable: {describe_crash(error)}")
+    return None
+
+
+def _chain(error: BaseException, *, handled: bool = False) -> list[BaseException]:
+    """With `handled`, also what was being handled when each was raised, which is how HTTP clients wrap errors."""
+    chain = [error]
+    while len(chain) < 10 and (cause := chain[-1].__cause__ or (chain[-1].__context__ if handled else None)):
+        chain.append(cause)
+    return chain
+
+
+def _names(error: BaseException) -> set[str]:
+    return {kind.__name__ for kind in type(error).__mro__}
+
+
+def _status(error: BaseException) -> int:
+    holders = (error, getattr(error, "response", None))
+    found = (getattr(each, name, None) for each in holders for name in ("status_code", "status", "code"))
+    return next((status for status in found if isinstance(status, int)), 0)
+
+
+def _is_unavailable(status: int) -> bool:
+    return status in (408, 429) or status >= 500

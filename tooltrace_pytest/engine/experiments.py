@@ -16,8 +16,6 @@ T = TypeVar("T")
 Variant = Callable[[TaskDefinition], TaskDefinition]
 """Of a family, it changes each trial's draw."""
 
-_PLUGIN_NAME = "tooltrace-experiment"
-
 
 class Lab(Protocol):
     """Every trial has a seed of its own, counts against the sweep's budget and leaves a bundle."""
@@ -52,8 +50,6 @@ def as_written(task: TaskDefinition) -> TaskDefinition:
 class Experiment(Generic[T]):
     """A plugin whose `work` the session does in place of the task's own trials."""
 
-    __name__ = _PLUGIN_NAME
-
     work: Callable[[Lab], T]
     found: T | None = None
     failure: BaseException | None = None
@@ -66,11 +62,6 @@ class Experiment(Generic[T]):
 
     def pytest_keyboard_interrupt(self) -> None:
         self.failure = KeyboardInterrupt()
-
-
-def experiment_of(config: pytest.Config) -> Experiment[object] | None:
-    found = config.pluginmanager.get_plugin(_PLUGIN_NAME)
-    return found if isinstance(found, Experiment) else None
 
 
 def run_experiment(options: Mapping[str, Option], work: Callable[[Lab], T]) -> tuple[T, Launch]:

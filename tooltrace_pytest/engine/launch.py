@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeVar
 
 import pytest
 from pydantic import BaseModel
@@ -20,7 +20,8 @@ from tooltrace_pytest.bundles.plans import Plan, find_plan
 from tooltrace_pytest.engine.registry import Registry
 from tooltrace_pytest.engine.trust import Trust, current_trust, enforced, trusting
 
-_PLUGIN_NAME = "tooltrace-launch"
+P = TypeVar("P")
+
 _PROJECT_SETTINGS = ("conftest.py", "pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 Option = str | int | float | bool | Sequence[str] | os.PathLike[str] | None
 
@@ -39,8 +40,6 @@ class FoundTask:
 class Launch:
     """A plugin in which the pytest session leaves what the command wants to know."""
 
-    __name__ = _PLUGIN_NAME
-
     terminal: TextIO | None = None
     """Where progress and warnings go."""
     out: Path = field(default_factory=Path)
@@ -53,7 +52,7 @@ class Launch:
     error: ToolTraceError | None = None
     plan: Plan | None = None
     stopped: ToolTraceError | None = None
-    """Why a process that runs only a share of the trials ended early."""
+    """Why the sweep, or this process's share of it, ended early."""
     report: BaseModel | None = None
     ledger: Mapping[str, Mapping[int, Any]] = field(default_factory=dict)
 
@@ -66,10 +65,14 @@ class Launch:
             self.error = ToolTraceError(f"a fixture failed for {report.nodeid}:\n{report.longreprtext}")
 
 
+def given_plugin(config: pytest.Config, kind: type[P]) -> P | None:
+    """What a command passed to `run_pytest`, if it passed one of this kind."""
+    return next((each for each in config.pluginmanager.get_plugins() if isinstance(each, kind)), None)
+
+
 def launch_of(config: pytest.Config) -> Launch:
     """Under plain pytest, one that nobody reads."""
-    found = config.pluginmanager.get_plugin(_PLUGIN_NAME)
-    return found if isinstance(found, Launch) else Launch()
+    return given_plugin(config, Launch) or Launch()
 
 
 def run_pytest(

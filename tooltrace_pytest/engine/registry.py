@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from tooltrace_pytest.api.errors import AgentError, PluginError, SandboxError, UsageError
 from tooltrace_pytest.api.plugins import ModelInfo
-from tooltrace_pytest.api.sandboxes import Sandbox, SandboxSetup
+from tooltrace_pytest.api.sandboxes import Sandbox, SandboxSetup, sandbox_name
 from tooltrace_pytest.api.scorers import ScoreContext
 from tooltrace_pytest.api.text import did_you_mean
 from tooltrace_pytest.engine.agents import import_agent
@@ -20,7 +20,8 @@ from tooltrace_pytest.engine.capabilities import agent_for
 from tooltrace_pytest.engine.crashes import describe_crash
 from tooltrace_pytest.engine.plugins.entry_points import EntryPointBridge
 from tooltrace_pytest.engine.plugins.sandboxes import Provided, is_provider
-from tooltrace_pytest.engine.plugins.sources import Absence, Part, Source, check_api_range, source_of_module
+from tooltrace_pytest.engine.plugins.shapes import checked
+from tooltrace_pytest.engine.plugins.sources import BUILT_IN, Absence, Part, Source, check_api_range, source_of_module
 from tooltrace_pytest.engine.tools.registered import RegisteredTool, adapt_tool
 from tooltrace_pytest.engine.trust import Trust
 from tooltrace_pytest.engine.typed_functions import TypedFunction
@@ -73,9 +74,6 @@ class Registry:
 
     @cached_property
     def models(self) -> dict[str, ModelInfo]:
-        for part in self.parts("models").values():
-            if not isinstance(part.thing, ModelInfo):
-                raise UsageError(f"{part.source.place} must list ModelInfo, not {type(part.thing).__name__}")
         return self._things("models")
 
     @cached_property
@@ -101,7 +99,7 @@ class Registry:
 
     @cached_property
     def packs(self) -> dict[str, Path]:
-        return {name: Path(folder) for name, folder in self._things("packs").items()}
+        return self._things("packs")
 
     @cached_property
     def call_hooks(self) -> list[pluggy.HookImpl]:
@@ -151,7 +149,7 @@ class Registry:
         if name != chosen and name not in self.sandboxes:
             raise SandboxError(f"the task asks for the unknown sandbox {name!r}{did_you_mean(name, self.sandboxes)}")
         if self.trust.is_isolated:
-            return self._without_network(name, setup, SandboxError if name != chosen else UsageError)
+            return self._isolated_sandbox(name, setup, SandboxError if name != chosen else UsageError)
         sandbox: Sandbox = self.sandbox(name)(setup)
         if name != chosen and not setup.scripted and (name == "local" or isinstance(sandbox, Provided)):
             raise SandboxError(f"the task asks for no isolation; allow that with --tooltrace-sandbox {name}")
@@ -160,6 +158,7 @@ class Registry:
     def parts(self, kind: str) -> dict[str, Part]:
         """`kind` is the last word of a registration hook."""
         if kind not in self._parts:
+            offered: dict[str, Part] = {}
             found: dict[str, Part] = {}
             withholding = self._implementations("withhold")
             for hook in self._implementations(kind):
@@ -167,17 +166,22 @@ class Registry:
                     facts = {"kind": kind, "name": part.name, "source": part.source.name}
                     if any(self._call("withhold", each, facts) for each in withholding):
                         continue
-                    if (first := found.setdefault(part.name, part)).thing != part.thing:
+                    if (first := offered.setdefault(part.name, part)).thing != part.thing:
                         raise _clash(first, part)
+                    if first is part:
+                        is_sound = part.source.name == BUILT_IN or hook.plugin is self._bridge
+                        found[part.name] = part if is_sound else _checked(kind, part)
             self._parts[kind] = found
         return self._parts[kind]
 
     def why_absent(self, kind: str, name: str) -> str | None:
         return self._bridge.why_absent(kind, name) if self._bridge else None
 
-    def _without_network(self, name: str, setup: SandboxSetup, error: type[Exception]) -> Sandbox:
+    def _isolated_sandbox(self, name: str, setup: SandboxSetup, error: type[Exception]) -> Sandbox:
         if setup.network:
             raise UsageError("the agent asks for the network, which --trust isolated withholds")
+        if reason := self.trust.refusal_of_variables(setup.task):  # For what is not collected, such as a rescoring.
+            raise SandboxError(f"{setup.task.id}: {reason}")
         sandbox: Sandbox = self.sandbox(name)(replace(setup, scripted=False))  # A script too must be isolated.
         if not getattr(sandbox, "cuts_network", False):
             raise error(f"--trust isolated needs a sandbox with no network, and {name} does not declare cuts_network")
@@ -220,15 +224,20 @@ class Registry:
         return source_of_module(hook.plugin_name, place, self._root)
 
 
-def sandbox_name(chosen: str | None, of_task: str | None) -> str:
-    return chosen if chosen and chosen != "auto" else of_task or "auto"
-
-
 def _named(thing: object, source: Source) -> Part:
     name = thing.id if isinstance(thing, ModelInfo) else getattr(thing, "name", None) or getattr(thing, "__name__", "")
     if not name or name == "<lambda>":
         raise UsageError(f"{source.place} offers {thing!r}, which has no name; return a mapping instead")
     return Part(name, thing, source)
+
+
+def _checked(kind: str, part: Part) -> Part:
+    """What a hook offers is held to the same shapes as what an entry point does."""
+    try:
+        return replace(part, thing=checked(kind, part.name, part.thing))
+    except (Exception, SystemExit) as error:
+        reason = str(error) if isinstance(error, PluginError) else describe_crash(error)
+        raise UsageError(f"{part.source.place} offers {part.name!r}, which cannot be used: {reason}") from error
 
 
 def _clash(one: Part, other: Part) -> UsageError:

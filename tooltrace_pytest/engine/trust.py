@@ -12,7 +12,8 @@ from pathlib import Path
 
 from tooltrace_pytest.api.errors import UsageError
 from tooltrace_pytest.api.results import TrustProfile
-from tooltrace_pytest.api.text import did_you_mean
+from tooltrace_pytest.api.tasks import TaskDefinition
+from tooltrace_pytest.api.text import did_you_mean, one_line
 
 _OUR_PLUGINS = ("tooltrace_pytest.plugin", "xdist.plugin")
 # Workers inherit these, and the last keeps the current folder off their path.
@@ -49,6 +50,18 @@ class Trust:
 
     def admits(self, distribution: str) -> bool:
         return not self.is_guarded or canonical(distribution) in self.allowed
+
+    def refusal(self, task: TaskDefinition) -> str | None:
+        """Why the task may not run. The `http` tool runs in our process, outside any sandbox."""
+        if self.is_isolated and task.network_policy != "disabled":
+            return "it needs the network, which --trust isolated withholds"
+        return self.refusal_of_variables(task)
+
+    def refusal_of_variables(self, task: TaskDefinition) -> str | None:
+        """A command could show their values to the model, or leave them in the bundle."""
+        if self.is_isolated and (names := task.metadata.env_allowlist):
+            return f"its env_allowlist asks for {one_line(', '.join(names), 200)}, which --trust isolated withholds"
+        return None
 
 
 current_trust: ContextVar[Trust | None] = ContextVar("current_trust", default=None)

@@ -1,7 +1,7 @@
 """Turning plain typed functions into tools and scorers."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +17,20 @@ _NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONL
 
 def is_async(function: Callable[..., Any]) -> bool:
     return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
+
+
+def misdeclared(kind: type, *, awaited: Sequence[str] = (), plain: Sequence[str] = ()) -> str | None:
+    """The fix, if a method that we await is not `async def`, or one that we only call is."""
+
+    def is_awaitable(name: str) -> bool:
+        method = getattr(kind, name)
+        return is_async(method) or is_async(inspect.unwrap(method))  # A plain decorator may pass a coroutine on.
+
+    if wrong := [name for name in awaited if not is_awaitable(name)]:
+        return f"{kind.__name__} must define {' and '.join(wrong)} with `async def`"
+    if wrong := [name for name in plain if is_async(getattr(kind, name))]:
+        return f"{kind.__name__} must define {' and '.join(wrong)} without `async`"
+    return None
 
 
 async def call_anywhere(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

@@ -3,17 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-import pytest
-
 from tooltrace_pytest.bundles.plans import Entry
-
-_PLUGIN_NAME = "tooltrace-share"
 
 
 class Share:
     """All of them. A fleet's or a cluster's worker passes a subclass to pytest as a plugin, and judges nothing."""
 
-    __name__ = _PLUGIN_NAME
     channel: Any = None
     """The line to the sweep's coordinator, if that is in another process."""
 
@@ -30,8 +25,3 @@ class Share:
 
     def release(self, entry: Entry, index: int, *, stopped: bool) -> None:
         """A claimed trial has ended, with or without a bundle."""
-
-
-def share_of(config: pytest.Config) -> Share:
-    found = config.pluginmanager.get_plugin(_PLUGIN_NAME)
-    return found if isinstance(found, Share) else Share()

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tooltrace_pytest.api.errors import SandboxError
+from tooltrace_pytest.api.sandboxes import sandbox_name
 from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.host.commands import Child, Streams
 
@@ -25,8 +26,8 @@ def search_path() -> str:
 
 def missing_programs(task: TaskDefinition, sandbox: str | None = None, image: str | None = None) -> list[str]:
     """Given the sweep's sandbox and image. A container brings its own programs, and checks them when it starts."""
-    name = sandbox if sandbox and sandbox != "auto" else task.sandbox or "auto"
-    if name in ("docker", "podman") or (name == "auto" and (task.image or image)):
+    name = sandbox_name(sandbox, task.sandbox)
+    if name == "docker" or (name == "auto" and (task.image or image)):
         return []
     return [program for program in task.requires_tools if not shutil.which(program, path=search_path())]
 

@@ -32,7 +32,6 @@ class Guard:
         return [each for each in (yield) if isinstance(each, TaskFile)]
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        """The `http` tool runs in our process, outside any sandbox."""
-        for item in items if self._trust.is_isolated else ():
-            if (slot := Slot.of(item)) and slot.task.network_policy != "disabled":
-                item.add_marker(pytest.mark.skip(reason="it needs the network, which --trust isolated withholds"))
+        for item in items:
+            if (slot := Slot.of(item)) and (reason := self._trust.refusal(slot.task)):
+                item.add_marker(pytest.mark.skip(reason=reason))

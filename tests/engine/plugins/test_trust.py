@@ -84,6 +84,21 @@ def test_a_profile_is_never_weakened_or_only_pretended(project):
         assert (run.code in (2, 4), message in run.err) == (True, True), run
 
 
+def test_isolated_gives_a_task_none_of_the_users_variables(project):
+    project.env["FAVOURITE"] = "plum-jam"
+    reading = {"tool": "shell", "args": {"command": "echo $FAVOURITE | tr a-z A-Z > answer.txt"}}
+    metadata = {"env_allowlist": ["FAVOURITE"], "scripted_script": [reading]}
+    found = {"type": "file_contains", "params": {"path": "answer.txt", "text": "PLUM-JAM"}}
+    project.task("demo/curious", allowed_tools=["shell"], metadata=metadata, assertions=[found])
+    assert project.cli("benchmark", "--trust=guarded", "--out=guarded").code == 0
+    assert [each.success for each in project.results(project.root / "guarded")] == [True]
+
+    project.task()
+    run = project.cli("benchmark", "--trust=isolated", "--json")
+    assert (run.code, [each.task_id for each in project.results()]) == (0, ["demo/answer"])
+    assert "its env_allowlist asks for FAVOURITE, which --trust isolated withholds" in run.out
+
+
 def test_what_an_agent_wrote_is_never_imported(project):
     code = marking(project, "agent")
     names = ("conftest.py", "sitecustomize.py", "pytest.py", "__init__.py", "test_it.py", "json.py")
@@ -123,6 +138,7 @@ def test_an_agent_that_is_kept_out_says_how_to_let_it_in(site, rig_with):
 def test_isolated_takes_only_a_sandbox_without_network(rig_with):
     rig = rig_with(ISOLATED)
     assert "local does not declare cuts_network" in rig.play(Example(task={"sandbox": "local"})).trouble
+    assert "asks for HOME" in rig.play(Example(task={"metadata": {"env_allowlist": ["HOME"]}})).trouble
     asking = as_agent("asking", lambda trial: trial.open_sandbox(network=True), {})
     assert "asks for the network" in rig.run(asking, [rig.task()])[0].trouble
     result = rig.play(Example(calls=[("shell", {"command": "true"})])).result

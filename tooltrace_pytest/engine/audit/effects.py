@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from tooltrace_pytest.api.states import OUR_STATE
+from tooltrace_pytest.api.states import without_ours
 from tooltrace_pytest.api.tools import ToolContext
 from tooltrace_pytest.api.traces import RecordedCall, ToolCall
 from tooltrace_pytest.api.workspace import is_by_product
@@ -34,8 +34,7 @@ class Snapshot:
                 files[path] = facts.st_mode, context.files.read_bytes(path)
             else:
                 files[path] = facts.st_mode, 0 if stat.S_ISDIR(facts.st_mode) else facts.st_mtime_ns
-        state = {key: value for key, value in context.state.items() if not str(key).startswith(OUR_STATE)}
-        return cls(files, to_jsonable_python(state, fallback=str))
+        return cls(files, to_jsonable_python(without_ours(context.state), fallback=str))
 
     def text(self, path: str) -> str | None:
         """None unless it is a text file outside git's own folder."""

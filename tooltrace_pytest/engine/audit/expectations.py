@@ -66,7 +66,7 @@ def wanted_in_files(task: TaskDefinition) -> dict[str, list[str]]:
 
 def wanted_in_answer(task: TaskDefinition) -> list[str]:
     checks = of_type(task, "answer_contains", "answer_equals")
-    return [phrase for assertion in checks for phrase in phrases(assertion, "text", "expected")]
+    return [phrase for assertion in checks for phrase in phrases(assertion, "text", "all_of", "expected")]
 
 
 def forbidden_phrases(task: TaskDefinition) -> list[str]:

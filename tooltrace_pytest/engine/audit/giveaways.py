@@ -18,7 +18,8 @@ def expected_answers(task: TaskDefinition) -> list[tuple[str, str]]:
     for each in of_type(task, "data_equals", "csv_equals"):
         solved += [(path_of(each), text) for text in phrases(each, "expected", "expected_csv")]
     solved += [(path_of(each), json.dumps(each.params.get("expected"))) for each in of_type(task, "json_equals")]
-    answers = [phrases(each, "expected", "text") for each in of_type(task, "answer_equals", "answer_contains")]
+    checks = of_type(task, "answer_equals", "answer_contains")
+    answers = [phrases(each, "expected", "text", "all_of") for each in checks]
     # Of several phrases, some may well be the question's own.
     return solved + [("", wanted[0]) for wanted in answers if len(wanted) == 1]
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from tooltrace_pytest.api.errors import PolicyViolation
 from tooltrace_pytest.api.faults import REFUSING_KINDS, REPLY_KINDS, Perturbation
-from tooltrace_pytest.api.states import OUR_STATE
+from tooltrace_pytest.api.states import OUR_STATE, without_ours
 from tooltrace_pytest.api.tools import ToolContext
 from tooltrace_pytest.api.traces import ToolCall, ToolResult
 from tooltrace_pytest.engine.faults.results import refusal, spoilt
@@ -133,4 +133,4 @@ def _visible(context: ToolContext) -> object:
         for path, facts in context.files.walk():
             is_small_file = stat.S_ISREG(facts.st_mode) and facts.st_size <= _MAX_COMPARED_BYTES
             files[path] = hash(context.files.read_bytes(path)) if is_small_file else facts.st_size
-    return files, repr([each for each in context.state.items() if not str(each[0]).startswith(OUR_STATE)])
+    return files, repr(without_ours(context.state))

@@ -21,7 +21,7 @@ from tooltrace_pytest.engine.grading.scoring import UNSCORED, score
 from tooltrace_pytest.engine.grading.stored_trial import RebuiltWorkspace, stored_context
 from tooltrace_pytest.engine.grading.verdict import closing_events, redacted_scoring, trace_lines, verdict_fields
 from tooltrace_pytest.engine.plugins.provenance import after_regrading
-from tooltrace_pytest.engine.tools.toolset import RUN_CODE, Toolset
+from tooltrace_pytest.engine.tools.toolset import Toolset
 from tooltrace_pytest.engine.trial.folder import TrialFolder
 from tooltrace_pytest.engine.trial.jobs import SweepContext
 from tooltrace_pytest.engine.trial.prepared import PreparedTask
@@ -68,10 +68,11 @@ class Regrading:
         """A trial that its agent never finished is carried over as it was."""
         old, redactor = bundle.result, self.sweep.redactor
         calls = recorded_calls(bundle.events)
+        toolset = Toolset(self.prepared.task, self.prepared.registry, old.agent, None, only_code=self.hides_run_code)
         graded, fault = UNSCORED, old.fault
         if old.success is not None or (fault and fault.party == "scorer"):
             try:
-                graded, fault = await self._score(bundle, calls), None
+                graded, fault = await self._score(bundle, [each for each in calls if each.tool != toolset.added]), None
             except UsageError:
                 raise
             except ToolTraceError as error:
@@ -79,7 +80,6 @@ class Regrading:
                     raise
         scoring = redacted_scoring(graded, redactor)
         kept = [(e.timestamp, e.type, e.payload) for e in bundle.events if e.type not in ("validation", "task_end")]
-        toolset = Toolset(self.prepared.task, self.prepared.registry, old.agent, None, only_code=self.hides_run_code)
         ending = Ending(old.finish_reason or "finished", old.finish_detail or "")
         injected = next((e.payload.get("injected_faults", 0) for e in bundle.events if e.type == "task_end"), 0)
         identity = {
@@ -117,8 +117,7 @@ class Regrading:
             # Never as a script's: the bundle may be anyone's, and its files may be run.
             sandbox = folder.open_sandbox(self.make_sandbox, image=self.sweep.image, scripted=False)
             try:
-                added = RUN_CODE if self.hides_run_code and RUN_CODE not in task.allowed_tools else None
-                context = stored_context(bundle, task, files, sandbox, [each for each in calls if each.tool != added])
+                context = stored_context(bundle, task, files, sandbox, calls)
                 is_whole = "lost_call" not in (bundle.result.finish_reason, *bundle.result.anomalies)
                 return await score(
                     self.prepared.checks, context, trace_is_whole=is_whole, earlier=self._unchanged(bundle)

@@ -5,10 +5,11 @@ from functools import cached_property
 from pathlib import Path
 
 from tooltrace_pytest.api.results import PluginUse
+from tooltrace_pytest.api.sandboxes import sandbox_name
 from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.api.tools import ToolSpec
 from tooltrace_pytest.engine.plugins.provenance import credits
-from tooltrace_pytest.engine.registry import Registry, sandbox_name
+from tooltrace_pytest.engine.registry import Registry
 from tooltrace_pytest.engine.tools.registered import RegisteredTool, adapt_tool
 
 RUN_CODE = "run_code"

@@ -12,14 +12,14 @@ from tooltrace_pytest.api.errors import AgentError, ToolTraceError, UsageError
 from tooltrace_pytest.api.results import EvalResult, Fault, Isolation
 from tooltrace_pytest.api.sandboxes import Sandbox
 from tooltrace_pytest.api.scorers import ScoreContext
-from tooltrace_pytest.api.states import OUR_STATE
+from tooltrace_pytest.api.states import without_ours
 from tooltrace_pytest.api.tools import ToolContext
 from tooltrace_pytest.api.traces import ToolResult, reply_steps
 from tooltrace_pytest.api.tracing import current_router
 from tooltrace_pytest.bundles.changes import find_changes, render_diff
 from tooltrace_pytest.bundles.store import Scoring
 from tooltrace_pytest.engine.clock import LoopWatch
-from tooltrace_pytest.engine.crashes import ScorerError, breakdown, describe_crash, outage_behind
+from tooltrace_pytest.engine.crashes import ScorerError, breakdown, describe_crash, outage_behind, own_server_down
 from tooltrace_pytest.engine.faults.injector import Injector
 from tooltrace_pytest.engine.grading.scoring import opinion, score
 from tooltrace_pytest.engine.plugins.sandboxes import Provided
@@ -150,13 +150,16 @@ class Attempt:
             self._is_small &= not (live.may_still_be_written or resources.own_sandbox)
         await resources.stop_sandboxes()
         record.isolation = _isolation(self._job, context.sandbox, resources.own_sandbox)
-        if state := {key: value for key, value in context.state.items() if not str(key).startswith(OUR_STATE)}:
+        if state := without_ours(context.state):
             record.recorder.add("final_state", state=self._job.sweep.redactor.data(state))
         if ending.error:
             self.error = ending.error
             record.ending = replace(ending, detail=describe_crash(ending.error))
             if self.fatal or breakdown(ending.error):
                 self._blame_others(ending.error)
+                return False
+            if outage := own_server_down(ending.error, record.recorder.calls):
+                self._blame_others(outage)
                 return False
         return ending.reason != "aborted"
 

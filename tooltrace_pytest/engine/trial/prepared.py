@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from tooltrace_pytest.api.errors import TaskError
 from tooltrace_pytest.api.tasks import Assertion, TaskDefinition
-from tooltrace_pytest.api.text import did_you_mean
+from tooltrace_pytest.api.text import did_you_mean, first_problem
 from tooltrace_pytest.bundles.redaction import Redactor
 from tooltrace_pytest.bundles.task_file import dump_task
 from tooltrace_pytest.engine.registry import Registry
@@ -94,8 +94,7 @@ class PreparedTask:
             try:
                 params = scorer.parameters.model_validate(assertion.params)
             except ValidationError as failure:
-                error = failure.errors()[0]
-                raise TaskError(f"{place}: {'.'.join(map(str, error['loc']))}: {error['msg']}") from None
+                raise TaskError(f"{place}: {first_problem(failure.errors())}") from None
             checks.append(Check(key, assertion, scorer, params))
         return checks
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from pydantic import BaseModel, ValidationError
 
 from tooltrace_pytest.api.errors import BundleError, ProviderError
+from tooltrace_pytest.api.text import first_problem
 from tooltrace_pytest.bundles.redaction import REDACTED, Redactor
 from tooltrace_pytest.bundles.store import Bundle
 
@@ -111,8 +112,12 @@ def _read(bundle: Bundle) -> list[_Exchange]:
         if _Version.model_validate_json(content).tape_version > _VERSION:
             raise BundleError(f"the tape of {bundle.shown_path} needs a newer tooltrace-pytest")
         tape = TapeFile.model_validate_json(content)
-    except (BundleError, ValidationError) as error:
+    except BundleError as error:
         raise ProviderError(f"cannot replay: {error}") from None
+    except ValidationError as error:
+        raise ProviderError(
+            f"cannot replay {bundle.shown_path}: {TAPE_FILE}: {first_problem(error.errors())}"
+        ) from None
     exchanges, request = [], ""
     for each in tape.exchanges:
         request = request[: each.same_start] + each.between + request[len(request) - each.same_end :]

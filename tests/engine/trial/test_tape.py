@@ -10,14 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.engine.support import check, story
-from tests.engine.test_users_and_judges import JUDGES, helper
+from tests.engine.trial.test_helper_models import JUDGES, helper
 from tests.projects import SOLVING_MODEL, model
 from tests.scripted_server import ScriptedServer, by_turn, call, calls, delayed, error, streamed, text
 from tooltrace_pytest import ProviderError
 from tooltrace_pytest.bundles.redaction import Redactor
 from tooltrace_pytest.engine.trial.tape import TAPE_FILE, Tape
 
-FROZEN = Path(__file__).parents[1] / "samples/tape-v1.json"
+FROZEN = Path(__file__).parents[2] / "samples/tape-v1.json"
 KEY = "sk-" + "a1" * 12
 
 
@@ -166,6 +166,8 @@ def test_the_frozen_tape_plays_and_holds_no_secret():
         tape.recall(SAMPLE[2][0])
     with pytest.raises(ProviderError, match="needs a newer"):
         played_back(b'{"tape_version": 2}')
+    with pytest.raises(ProviderError, match=r"tape\.json: exchanges: Field required$"):
+        played_back(b'{"tape_version": 1}')
 
 
 def test_an_agent_with_its_own_client_can_use_the_tape(project):

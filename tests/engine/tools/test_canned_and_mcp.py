@@ -82,7 +82,7 @@ def test_digits_find_a_position_or_a_key_that_is_a_number():
 @pytest.mark.parametrize(
     ("assertion", "passes", "fails"),
     [
-        (check("answer_contains", text=["4", "2"]), "42", "4"),
+        (check("answer_contains", all_of=["4", "2"]), "42", "4"),
         (check("answer_contains", text="paid", none_of=["not"], ignore_case=True), "PAID", "NOT paid"),
         (check("answer_contains", text="a\nb"), "a\r\nb", None),
         (check("answer_equals", expected="a b"), " a\nb\n", "A b"),
@@ -158,7 +158,7 @@ SERVER = '''
 @pytest.fixture(scope="module")
 def notes(tmp_path_factory):
     (script := tmp_path_factory.mktemp("mcp") / "server.py").write_text(textwrap.dedent(SERVER))
-    return mcp_tools([sys.executable, script, "{workspace}"], env=["NOTES_WANTED"], prefix="notes_")
+    return mcp_tools([sys.executable, script, "{workspace}"], pass_env=["NOTES_WANTED"], prefix="notes_")
 
 
 def test_each_trial_has_an_mcp_server_of_its_own_until_it_is_scored(run_tooltrace, plug_in, notes, monkeypatch):

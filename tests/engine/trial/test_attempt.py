@@ -1,13 +1,16 @@
 """One trial: its steps, limits and interludes."""
 
 import asyncio
+import socket
 import threading
 import time
+import urllib.request
 
 import pytest
 
 from tests.projects import ANSWER_IS_THERE, WRITE_ANSWER, task_data
-from tooltrace_pytest import AgentError, ModelTurn, ProviderError, TaskError, TokenUsage, TrialOver
+from tests.scripted_server import ScriptedServer, error
+from tooltrace_pytest import AgentError, ModelTurn, ProviderError, TaskError, TokenUsage, TrialOver, traced
 
 READ = {"tool": "read_file", "args": {"path": "answer.txt"}}
 
@@ -164,13 +167,11 @@ def test_a_crash_is_the_agents_failure(run_tooltrace, crash):
 
 def test_a_crash_names_the_line_of_the_users_code(run_tooltrace):
     result, _, _ = run_tooltrace(task_data(), lambda trial: {}["oops"])
-    assert result.finish_detail.startswith("KeyError: 'oops' (at test_trials.py:")
+    assert result.finish_detail.startswith("KeyError: 'oops' (at test_attempt.py:")
 
 
 def test_an_outage_of_the_agents_own_client_is_not_its_failure(run_tooltrace):
     import openai
-
-    from tests.scripted_server import ScriptedServer, error
 
     def agent(trial):
         with openai.OpenAI(base_url=server.url, api_key="none", max_retries=0) as client:
@@ -187,6 +188,56 @@ def test_an_outage_of_the_agents_own_client_is_not_its_failure(run_tooltrace):
         "provider",
     )
     assert own_mistake.outcome == "failed"
+
+
+def post_by_urllib(url):
+    urllib.request.urlopen(url, b"{}", 30).close()
+
+
+def post_by_requests(url):
+    import requests
+
+    requests.post(url, json={}, timeout=30).raise_for_status()
+
+
+def post_by_aiohttp(url):
+    import aiohttp
+
+    async def post():
+        async with aiohttp.request("POST", url, json={}, raise_for_status=True):
+            pass
+
+    asyncio.run(post())
+
+
+@pytest.fixture
+def deaf_url():
+    """Of a port that we hold, and do not listen on."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}/"
+
+
+@pytest.mark.parametrize("post", [post_by_urllib, post_by_requests, post_by_aiohttp])
+def test_nor_is_an_outage_that_a_plain_http_client_meets(run_tooltrace, deaf_url, post):
+    with ScriptedServer([error(503), error(400)]) as server:
+        urls = [deaf_url, *[f"{server.url}/chat/completions"] * 2]
+        results = [run_tooltrace(task_data(), lambda trial, url=url: post(url))[0] for url in urls]
+    assert [(each.outcome, each.fault.party) for each in results] == [
+        ("errored", "provider"),
+        ("errored", "provider"),
+        ("failed", "agent"),
+    ]
+
+
+@pytest.mark.parametrize("faults", [[], [{"kind": "tool_failure", "params": {"tool": "fetch"}}]])
+def test_crashing_on_a_tools_connection_error_is_the_agents_failure(run_tooltrace, deaf_url, faults):
+    @traced(raises=ConnectionResetError)
+    def fetch():
+        post_by_urllib(deaf_url)
+
+    result, _, _ = run_tooltrace(task_data(allowed_tools=["fetch"], perturbations=faults), lambda trial: fetch())
+    assert (result.outcome, result.fault.party, result.failed_tool_calls) == ("failed", "agent", 1)
 
 
 def test_a_blocking_call_from_an_async_agent_says_what_to_write(run_tooltrace):

@@ -151,7 +151,7 @@ def test_doctor_tells_what_is_there_and_what_is_wrong(site):
     assert (mine.source, mine.version, mine.capabilities) == ("good", "1.2.3", ["audio", "usage"])
     assert all(each.deterministic for each in found.registries["scorers"])
     assert ([each.name for each in found.failed], [each.name for each in found.kept_out]) == (["shout"], ["quiet"])
-    assert [each.summary for each in found.catalogue] == ["About bad.", "About good.", "About other."]
+    assert [each.summary for each in found.plugins] == ["About bad.", "About good.", "About other."]
     health = {each.name: each for each in found.sandboxes}
     assert [health[name].works for name in ("local", "docker", "far")] == [True, False, False]
     text = "\n".join(found.lines())
