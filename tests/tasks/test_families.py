@@ -11,12 +11,14 @@ import pytest
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from jinja2.compiler import CodeGenerator
 
 from tests.tasks.support import BUILT_INS, load, refusal, task_with
 from tooltrace_pytest.api.errors import TaskError
 from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.bundles.redaction import Redactor
 from tooltrace_pytest.tasks.draws import HELPERS, Draws
+from tooltrace_pytest.tasks.expressions import text_template
 from tooltrace_pytest.tasks.families import FIXED
 from tooltrace_pytest.tasks.loader import load_task
 
@@ -144,6 +146,19 @@ def test_a_value_may_have_a_helpers_name(tmp_path):
     assert len(set(task.drawn(1).description.split())) == 2
 
 
+def test_a_template_is_turned_into_python_once(tmp_path, monkeypatch):
+    generated, generate = [], CodeGenerator.visit_Template
+
+    def counting(generator, tree):
+        generated.append(tree)
+        generate(generator, tree)
+
+    monkeypatch.setattr(CodeGenerator, "visit_Template", counting)
+    text_template.cache_clear()
+    load(tmp_path, family("description: <<= n >>\nstate: {a: <<= n >>}")).task.drawn(1)
+    assert len(generated) == 2
+
+
 def test_a_small_file_fills_a_long_context(tmp_path):
     log = "<<% for i in range(12000) %>>\n    <<= date() >> <<= id('R', 9) >> <<= name() >>\n    <<% endfor %>>"
     lines = load(tmp_path, with_state(log)).task.state["value"].splitlines()
@@ -190,6 +205,9 @@ def test_a_byte_order_mark_and_crlf_change_no_draw(tmp_path):
         (with_state("ok\n\n    <<= 1 // 0 >>"), "14: template: integer division"),
         (with_state("<<% if false %>><<= nn >><<% endif %>>"), "12: template: no value 'nn' is drawn before; did you"),
         (with_state("<<= n | nope if false >>"), "12: template: there is no filter 'nope'"),
+        (with_state("<<= (n is nope) if false >>"), "12: template: there is no test 'nope'"),
+        (with_state("<<= word() >>\n    <<= word >>"), "13: template: no value 'word' is drawn before"),
+        (family("state:\n  <<% for i in nn %>>: {a: 1}"), "11: template: no value 'nn' is drawn before"),
         (with_state("<<= [1, 2] | random >>"), "12: template: there is no filter 'random'"),
         (with_state("<<= word >>"), "12: template: no value 'word' is drawn before; call it as word()"),
         (with_state("<<= {'a': 1}.b >>"), "12: template: 'dict object' has no attribute 'b'"),

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import io
 import json
 import math
 import re
@@ -12,9 +13,10 @@ from functools import cache, lru_cache
 from typing import Any
 
 import jinja2
-from jinja2 import meta, nodes
+from jinja2 import nodes
+from jinja2.compiler import CodeGenerator, Frame
 from jinja2.filters import do_format, make_attrgetter
-from jinja2.runtime import Context
+from jinja2.runtime import Context, LoopContext
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
@@ -27,6 +29,7 @@ _MAX_BITS = 300
 _FUNCTIONS = {"add_days": add_days, "days_between": days_between, "weekday": weekday}
 _PADDING = {"center", "ljust", "rjust", "zfill", "expandtabs", "indent", "batch", "slice"}
 _WIDE_FIELD = re.compile(r"(?:%|\{[^{}]{0,50}:)[-+#. <>^=0]{0,5}[1-9]\d{5}")
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
 _TOO_LARGE = f"a value is over the limit of {MAX_ITEMS:,} items or {MAX_BYTES // 2**20} MiB"
 
 
@@ -96,11 +99,9 @@ def tag_template(tag: str, keyword: str) -> Template:
         [block] = tree.body
         assert isinstance(block, nodes.For | nodes.If)
         bound = [name.name for name in block.find_all(nodes.Name) if name.ctx == "store"]
-        entries = [f"{name!r}: {name}" for name in bound]
-        if isinstance(block, nodes.For):
-            facts = ("index", "index0", "first", "last", "length")
-            entries.append("'loop': {" + ", ".join(f"{fact!r}: loop.{fact}" for fact in facts) + "}")
-        block.body = _environment().parse("<<= {" + ", ".join(entries) + "} | _keep >>").body
+        names = nodes.Dict([nodes.Pair(nodes.Const(name), nodes.Name(name, "load")) for name in bound])
+        loop = [nodes.Name("loop", "load")] if isinstance(block, nodes.For) else []
+        block.body = [nodes.Output([nodes.Filter(names, "_keep", loop, [], None, None)]).set_lineno(1)]
         return (*bound, "loop" if isinstance(block, nodes.For) else "_if")
 
     return _compile(f"{tag}<<% end{keyword} %>>", keep_names)
@@ -116,37 +117,58 @@ def _compile(source: str, adapt: Callable[[nodes.Template], tuple[str, ...]]) ->
     try:
         tree = environment.parse(source)
         binds = adapt(tree)
-        tree = _Metering().visit(tree).set_environment(environment)
-        for each in tree.find_all((nodes.Filter, nodes.Test)):  # Jinja would let one pass in a branch not taken.
-            kind, known = (
-                ("filter", environment.filters) if isinstance(each, nodes.Filter) else ("test", environment.tests)
-            )
-            if each.name not in known:
-                raise ExpressionError(each.lineno, f"there is no {kind} {each.name!r}")
-        needed = meta.find_undeclared_variables(tree) - {"_draws"}
-        reads = [name for name in tree.find_all(nodes.Name) if name.name in needed]
+        metering, generator = _Metering(), _Generator(environment)
+        generator.visit(metering.visit(tree))
+        reads = [name for name in metering.names if name.name in generator.looked_up]
         set_here = {name.name for name in reads if name.ctx == "store"}
         needs = {name.name: name.lineno for name in reversed(reads) if name.name not in set_here}
-        return Template(environment.from_string(tree), needs, binds)
+        code = compile(generator.source.getvalue(), "<template>", "exec")
+        return Template(jinja2.Template.from_code(environment, code, environment.globals), needs, binds)
     except jinja2.TemplateSyntaxError as error:
         raise ExpressionError(error.lineno, str(error.message)) from None
     except (RecursionError, SyntaxError):
         raise ExpressionError(1, "the template is nested too deeply") from None
 
 
+class _Generator(CodeGenerator):
+    """Notes the names that a template looks up. `meta.find_undeclared_variables` would compile it a second time."""
+
+    def __init__(self, environment: jinja2.Environment) -> None:
+        self.source = io.StringIO()
+        self.looked_up: set[str] = set()
+        super().__init__(environment, None, None, self.source, optimized=False)
+
+    def enter_frame(self, frame: Frame) -> None:
+        super().enter_frame(frame)
+        names = (name for action, name in frame.symbols.loads.values() if action == "resolve")
+        self.looked_up.update(name for name in names if name != "_draws" and name not in self.environment.globals)
+
+
 def _through(name: str, value: Any) -> nodes.Filter:
-    return nodes.Filter(value, name, [], [], None, None, lineno=value.lineno)
+    return nodes.Filter(value, name, [], [], None, None, lineno=value.lineno, environment=value.environment)
 
 
 class _Metering(NodeTransformer):
     """Counts what is looped over and what is made."""
 
+    def __init__(self) -> None:
+        self.names: list[nodes.Name] = []
+
+    def visit_Name(self, node: nodes.Name) -> nodes.Node:
+        self.names.append(node)
+        return node
+
     def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
         node = super().generic_visit(node)
+        if isinstance(node, nodes.Filter | nodes.Test):  # Jinja would let an unknown one pass in a branch not taken.
+            kind = type(node).__name__.lower()
+            if node.name not in getattr(_environment(), f"{kind}s"):
+                raise ExpressionError(node.lineno, f"there is no {kind} {node.name!r}")
         match node:
             case nodes.For():
                 node.iter = _through("_walked", node.iter)
             case nodes.Call(node=nodes.Name(name=name)) if name in HELPERS:
+                self.names = [each for each in self.names if each is not node.node]
                 # Apart from the values, so that one of them can be called `name` or `token`.
                 draws = nodes.Name("_draws", "load", lineno=node.lineno)
                 node.node = nodes.Getattr(draws, name, "load", lineno=node.lineno)
@@ -173,6 +195,9 @@ def _walked(context: Context, value: Any) -> Any:
 
 @jinja2.pass_context
 def _made(context: Context, value: Any) -> Any:
+    if type(value) is str and len(value) < 20:  # By far the commonest.
+        context["_work"].spend(1)
+        return value
     if isinstance(value, Iterator):  # Most of Jinja's filters give one, which could be read only once.
         value = list(value)
     size = len(value) if isinstance(value, str | list | tuple) else 0
@@ -224,7 +249,9 @@ def _join(context: Context, items: Any, separator: str = "", attribute: str | in
 
 
 @jinja2.pass_context
-def _keep(context: Context, value: Any) -> str:
+def _keep(context: Context, value: Any, loop: LoopContext | None = None) -> str:
+    if loop is not None:
+        value["loop"] = {fact: getattr(loop, fact) for fact in ("index", "index0", "first", "last", "length")}
     context["_kept"].append(_plain(value, context["_work"]))
     return ""
 
@@ -232,6 +259,8 @@ def _keep(context: Context, value: Any) -> str:
 def _plain(value: Any, work: Work) -> Any:
     """What YAML could have held. Anything else might be printed with its address, which no seed decides."""
     work.spend(1)
+    if type(value) in _SCALARS:
+        return value
     if isinstance(value, jinja2.Undefined):
         str(value)  # Raises, unless it comes from an `if` without an `else`.
         return ""
@@ -249,11 +278,12 @@ def _plain(value: Any, work: Work) -> Any:
     raise TypeError(f"the value is a {type(value).__name__}, not text, a number, a list or a mapping{hint}")
 
 
+_SCALARS = {str, int, bool, type(None)}
 _VIEWS: Any = type({}.keys()) | type({}.values()) | type({}.items())
 
 
 def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) else str(value) if type(value) is int else _ENCODER.encode(value)
 
 
 @jinja2.pass_context
@@ -301,7 +331,11 @@ class _Environment(ImmutableSandboxedEnvironment):
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         """`order.items` is the record's own entry, not the mapping's method."""
-        return obj[attribute] if type(obj) is dict and attribute in obj else super().getattr(obj, attribute)
+        if type(obj) is dict and attribute in obj:
+            return obj[attribute]
+        if type(obj) is Draws and attribute in HELPERS:
+            return getattr(obj, attribute)
+        return super().getattr(obj, attribute)
 
 
 @cache
@@ -316,7 +350,6 @@ def _environment() -> _Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
-        optimized=False,
         undefined=jinja2.StrictUndefined,
         finalize=_shown,
     )
