@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.api.support import quick
-from tests.tasks.support import EVERY_FIELD, SMALLEST, load, refusal, task_with, warnings
+from tests.tasks.support import EVERY_FIELD, FROZEN, SMALLEST, load, refusal, task_with, warnings
 from tooltrace_pytest.api import faults, tasks
 from tooltrace_pytest.api.errors import TaskError
 
@@ -34,6 +34,11 @@ def test_every_field_is_read_as_written(tmp_path):
     assert (loaded.warnings, loaded.id_line) == ([], 2)
     assert loaded.task.starting_files() == {"run.sh": b"echo hi\r\n", "blob.bin": b"\xff\0", "shot.png": b"abc"}
     assert loaded.task.metadata.canary_values == {"session": "marmalade"}
+
+
+def test_the_frozen_sample_keeps_its_fingerprint(tmp_path):
+    fingerprint = load(tmp_path, FROZEN.read_bytes()).task.fingerprint()
+    assert fingerprint == "f00f8c6e8bdef1db701fea2efb3ea8ed53a71367754fdbfa642c3692f3e44869"
 
 
 def test_that_example_leaves_no_field_out(tmp_path):
@@ -115,7 +120,9 @@ def test_letter_case_of_a_choice_and_empty_sections_do_not_matter(tmp_path):
         (SMALLEST.replace("category: demo", "category:"), "2: category: must not be empty"),
         (SMALLEST.replace("[read_file, write_file]", "[]"), "4: allowed_tools: needs at least one entry"),
         (SMALLEST + "    weight: 0", "8: assertions[0].weight: should be greater than 0"),
-        (task_with("schema_version: 2"), "8: schema_version: should be 1"),
+        (task_with("schema_version: 0"), "8: schema_version: should be 1"),
+        ("schema_version: 2\ngoal: New.", "1: schema_version 2 needs a newer tooltrace-pytest"),
+        ("schema_version: 2\nfamily: New.", "1: schema_version 2 needs a newer tooltrace-pytest"),
         (task_with("difficulty: brutal"), "8: difficulty: should be 'easy', 'medium', 'hard' or 'expert'"),
         (task_with("max_steps: 0"), "8: max_steps: should be greater than or equal to 1"),
         (task_with("timeout_seconds: inf"), "8: timeout_seconds: should be a finite number"),
@@ -174,6 +181,8 @@ def test_what_is_ignored_warns_with_its_line(tmp_path, lines, message):
 def test_an_unknown_tool_warns(tmp_path):
     [warning] = warnings(tmp_path, SMALLEST.replace("read_file", "red_file"))
     assert warning == "task.yaml:4: no tool 'red_file' is registered, so its calls fail; did you mean 'read_file'?"
+    [warning] = warnings(tmp_path, SMALLEST.replace("read_file", "get_order"))
+    assert warning.endswith("so its calls fail; if it is a @traced function, import it in conftest.py")
 
 
 def test_notes_and_older_spellings_do_not_warn(tmp_path):

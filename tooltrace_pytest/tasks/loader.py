@@ -26,6 +26,7 @@ _WANTS_TEXT = {"string_type", "literal_error", "enum", "path_type", "pattern_typ
 _WANTS_CONTAINER = {"list_type", "dict_type", "model_type"}
 # Under `metadata`, these task fields may well be meant as notes. Any other is indented too far.
 _LABELS = {"schema_version", "id", "version", "name", "category", "difficulty", "tags", "description"}
+_TRACED_HINT = "; if it is a @traced function, import it in conftest.py"
 
 
 class Vocabulary(Protocol):
@@ -71,6 +72,9 @@ def load_family(data: Mapping[str, Any], vocabulary: Vocabulary) -> TaskDefiniti
 def _load(read: Callable[[], Node], check: "_Check", path: Path, shown_as: str) -> LoadedTask:
     try:
         root = read()
+        if type(version := _child(root, "schema_version").value()) is int and version > 1:
+            line = root.keys["schema_version"].line
+            raise DocumentError(line, f"schema_version {version} needs a newer tooltrace-pytest")
         task = check.family(root, path, shown_as) if "family" in root.keys else check.task(root, path)
     except DocumentError as error:
         task, check.errors = None, [Remark(error.line, str(error))]
@@ -164,7 +168,7 @@ class _Check:
                 )
         for name, node in zip(task.allowed_tools, root.keys["allowed_tools"].items, strict=True):
             if name not in known:
-                hint = did_you_mean(name, known) or "; if it is a @traced function, import it in conftest.py"
+                hint = did_you_mean(name, known, likeness=0.75) or _TRACED_HINT
                 self.warnings.append(Remark(node.line, f"no tool {name!r} is registered, so its calls fail{hint}"))
         for name, node in _child(root, "tool_descriptions").keys.items():
             if name not in task.allowed_tools:
@@ -261,7 +265,8 @@ def _reason(error: ErrorDetails) -> str:
     return f"{error['msg'].removeprefix('Input ')}; found {found}"
 
 
-def _fields_by_key(model: type[BaseModel]) -> dict[str, tuple[str, FieldInfo]]:
+def fields_by_key(model: type[BaseModel]) -> dict[str, tuple[str, FieldInfo]]:
+    """For each key that a file may use, its field's name and details."""
     fields = {}
     for name, info in model.model_fields.items():
         alias = info.validation_alias or name
@@ -275,7 +280,7 @@ def _unknown_keys(value: object, node: Node) -> Iterator[Remark]:
         for each, child in zip(value, node.items, strict=False):
             yield from _unknown_keys(each, child)
     elif isinstance(value, BaseModel):
-        known = _fields_by_key(type(value))
+        known = fields_by_key(type(value))
         free_form = value.model_config.get("extra") == "allow"
         for key, child in node.keys.items():
             if key in known:
@@ -292,7 +297,7 @@ def _unknown_keys(value: object, node: Node) -> Iterator[Remark]:
 
 def _ambiguous_words(model: type[BaseModel] | None, arguments: Node) -> Iterator[Remark]:
     """Unquoted words such as `NO`, where no type says whether they are text."""
-    known = _fields_by_key(model) if model else {}
+    known = fields_by_key(model) if model else {}
     flags = {key for key, (_, info) in known.items() if info.annotation in (bool, bool | None)}
     for each in (each for key, node in arguments.keys.items() if key not in flags for each in node.descendants()):
         if each.inferred and str(each.content).lower() in AMBIGUOUS_WORDS:
