@@ -61,6 +61,10 @@ def test_what_surrounds_the_action_is_ignored(content):
     assert action_in(content) == ToolCall(tool="read_file", args={"path": "notes.txt"})
 
 
+def test_an_answer_that_is_an_object_keeps_its_letters():
+    assert action_in('{"action": "finish", "message": {"city": "Zürich"}}') == '{"city": "Zürich"}'
+
+
 @pytest.mark.parametrize(
     "content",
     [

@@ -25,16 +25,18 @@ _MAX_PAGES = 100
 _WORKSPACE = "{workspace}"
 
 
-def mcp_tools(command: Sequence[str | os.PathLike[str]], *, env: Sequence[str] = (), prefix: str = "") -> list[Tool]:
+def mcp_tools(
+    command: Sequence[str | os.PathLike[str]], *, pass_env: Sequence[str] = (), prefix: str = ""
+) -> list[Tool]:
     """The tools of the stdio server that `command` starts, for `pytest_tooltrace_tools` to return.
 
-    `{workspace}` in an argument stands for the trial's workspace. `env` names variables to pass on.
+    `{workspace}` in an argument stands for the trial's workspace. `pass_env` names variables to pass on.
     """
     if not find_spec("mcp"):
         raise missing_extra("mcp_tools", "mcp")
     if isinstance(command, str) or not command:
         raise UsageError("mcp_tools takes the server's command as a list, such as ['python', 'server.py']")
-    server = _Server(tuple(map(str, command)), tuple(env), os.getcwd())
+    server = _Server(tuple(map(str, command)), tuple(pass_env), os.getcwd())
     listed = in_thread(asyncio.run, server.list_tools()).result()
     return [_McpTool(prefix + each.name, each, server) for each in listed]
 

@@ -57,6 +57,11 @@ class Adapter(NamedTuple):
     defaults: Mapping[str, Any] = {}
 
     @property
+    def family(self) -> str:
+        """Whose format it is."""
+        return self.format.partition("_")[0]
+
+    @property
     def wire(self) -> Wire:
         wire: Wire = import_module(f"{__package__}.{self.format}").WIRE
         return wire

@@ -51,7 +51,7 @@ class Upstream:
         self._is_preset = "base_url" not in settings
         self._variants: dict[object, Model] = {}
         self.config = self._configured.config
-        self.family = ADAPTERS[adapter].format.partition("_")[0]
+        self.family = ADAPTERS[adapter].family
         if self.family not in _FORMATS:
             raise AgentError(f"the gateway speaks OpenAI's and Anthropic's formats, not that of {adapter!r}")
 

@@ -1,5 +1,6 @@
 """Picking apart replies and their chunks, where any field may be absent or of the wrong type."""
 
+import json
 import math
 from typing import Any
 
@@ -34,6 +35,10 @@ def count_in(parent: Json, key: str) -> int | None:
 def cost_in(usage: Json) -> float | None:
     cost: Any = usage.get("cost")
     return cost if type(cost) in (int, float) and 0 <= cost < math.inf else None
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
 
 
 def present(fields: Json) -> Json:

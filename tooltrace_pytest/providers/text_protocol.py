@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 from tooltrace_pytest.api.traces import ToolCall
 from tooltrace_pytest.providers.calls import CUT_OFF, STRICT_JSON, name_anomalies, read_call, unreadable_call
+from tooltrace_pytest.providers.parts import as_text
 from tooltrace_pytest.providers.replies import Json, Opening, Reply
 
 _CALL = '{"action": "tool", "tool": "<name>", "args": {<arguments>}}'
@@ -34,8 +35,7 @@ def read_action(reply: Reply, tools: Collection[str]) -> ToolCall | str:
     text = reply.text or ""
     match _actions_in(text):
         case [{"action": "finish"} as action]:
-            message = action.get("message")
-            return message if isinstance(message, str) else "" if message is None else json.dumps(message)
+            return as_text(action.get("message"))
         case [{"action": "tool"} as action] if "args" in action or action.keys() <= {"action", "tool"}:
             call = read_call(action.get("tool"), action.get("args"), tools)
             reply.anomalies += name_anomalies(action.get("tool"), call)

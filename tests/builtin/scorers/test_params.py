@@ -1,11 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from tests.builtin.scorers.trials import SCORERS, validated
-
-
-def test_there_are_34_types():
-    assert len(SCORERS) == 34
+from tests.builtin.scorers.trials import validated
 
 
 @pytest.mark.parametrize(
@@ -15,6 +11,8 @@ def test_there_are_34_types():
         ("file_contains", {"path": "a"}, "needs 'text' or 'any_of'"),
         ("file_contains", {"path": "a", "text": ""}, "at least 1 character"),
         ("file_not_contains", {"path": "a", "none_of": []}, "needs 'text' or 'none_of'"),
+        ("answer_contains", {"all_of": []}, "needs 'text' or 'all_of'"),
+        ("answer_contains", {"text": "a", "all_of": ["b"]}, "and not both"),
         ("protected_files", {"files": {"a": "abc"}}, "should match pattern"),
         ("json_equals", {"path": "a", "expected": float("nan")}, "not JSON compliant"),
         ("command_exit", {"command": " "}, "must not be empty"),

@@ -102,7 +102,6 @@ def test_a_patch_follows_the_files_line_ends(call, workspace, content, search, r
 @pytest.mark.parametrize(
     ("args", "error", "data"),
     [
-        ({"search": ""}, "search must not be empty", {}),
         ({"search": "c"}, "search text not found in f", {"matches": 0}),
         ({"search": "a"}, "search text occurs 2 times in f", {"matches": 2}),
         ({"search": "a", "replace": "x" * 2**23, "replace_all": True}, "f would grow past", {"matches": 2}),

@@ -32,7 +32,7 @@ class ModelAgent(Agent):
         super().__init__(config)
         self.model = Model(self.adapter, config)
         self._settings = self.model.config
-        self.provider = self._settings.provider or ADAPTERS[self.adapter].format.partition("_")[0]
+        self.provider = self._settings.provider or ADAPTERS[self.adapter].family
 
     def check_ready(self) -> None:
         self.model.check_ready()

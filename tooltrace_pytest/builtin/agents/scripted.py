@@ -9,12 +9,13 @@ from tooltrace_pytest.api.agents import Agent, Trial
 from tooltrace_pytest.api.errors import AgentError
 from tooltrace_pytest.api.plugins import Capability
 from tooltrace_pytest.api.tasks import ScriptStep, TaskDefinition
+from tooltrace_pytest.api.text import first_problem
 from tooltrace_pytest.api.traces import ToolCall
 
 
 class _Config(BaseModel, extra="forbid", defer_build=True):
     script: list[ScriptStep] | None = None
-    final_message: str = "script complete"
+    final_message: str | None = None
 
 
 class ScriptedAgent(Agent):
@@ -29,9 +30,8 @@ class ScriptedAgent(Agent):
         try:
             self._config = _Config.model_validate(config)
         except ValidationError as failure:
-            error = failure.errors()[0]
             raise AgentError(
-                f"the config of the scripted agent: {'.'.join(map(str, error['loc']))}: {error['msg']}; "
+                f"the config of the scripted agent: {first_problem(failure.errors())}; "
                 "it takes 'script' and 'final_message'. Did you mean to choose another agent?"
             ) from None
 
@@ -42,8 +42,10 @@ class ScriptedAgent(Agent):
     async def run(self, trial: Trial) -> str:
         for step in self._script(trial.task) or ():
             await trial.step([ToolCall(tool=step.tool, args=step.args)])
+        if self._config.final_message is not None:
+            return self._config.final_message
         reference_answer = trial.task.metadata.scripted_answer if self._config.script is None else None
-        return reference_answer or self._config.final_message
+        return reference_answer or "script complete"
 
     def _script(self, task: TaskDefinition) -> list[ScriptStep] | None:
         return task.metadata.scripted_script if self._config.script is None else self._config.script

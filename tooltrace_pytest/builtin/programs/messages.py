@@ -1,11 +1,11 @@
 """The lines of JSON that a program writes to us."""
 
-import json
 from typing import Any, get_args
 
 from tooltrace_pytest.api.agents import Trial
 from tooltrace_pytest.api.results import FinishState
 from tooltrace_pytest.providers.calls import STRICT_JSON
+from tooltrace_pytest.providers.parts import as_text
 from tooltrace_pytest.providers.replies import Json
 
 
@@ -16,10 +16,6 @@ def read_message(line: str) -> Json:
         return STRICT_JSON.decode(line) if line.startswith("{") else {}
     except (ValueError, RecursionError):
         return {}
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
 
 
 def finish(trial: Trial, message: Json, otherwise: str = "") -> str:

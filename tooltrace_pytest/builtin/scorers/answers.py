@@ -1,8 +1,8 @@
 """What the agent said, and the state in which it left the tools."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
+from pydantic import Field, model_validator
 from pydantic_core import to_jsonable_python
 
 from tooltrace_pytest.api.results import FinishState
@@ -10,21 +10,30 @@ from tooltrace_pytest.api.scorers import CannotCheck, ScoreContext, ScorerOutcom
 from tooltrace_pytest.api.states import ABSENT, value_at
 from tooltrace_pytest.builtin.scorers.json_values import Json, compare_json, dotted
 from tooltrace_pytest.builtin.scorers.outcomes import hit, listed, miss, quoted
-from tooltrace_pytest.builtin.scorers.params import Phrase
+from tooltrace_pytest.builtin.scorers.params import Params, Phrase
 
 
-async def answer_contains(
-    ctx: ScoreContext, text: Phrase | list[Phrase], none_of: Sequence[Phrase] = (), ignore_case: bool = False
-) -> ScorerOutcome:
-    """The final answer holds `text`, or all of them if it is a list, and nothing in `none_of`."""
-    phrases = [text] if isinstance(text, str) else text
-    fold = str.casefold if ignore_case else str
+class AnswerParams(Params):
+    text: Phrase | None = None
+    all_of: list[Phrase] = Field(default_factory=list)
+    none_of: list[Phrase] = Field(default_factory=list)
+    ignore_case: bool = False
+
+    @model_validator(mode="after")
+    def _has_a_phrase(self) -> Self:
+        if bool(self.text) == bool(self.all_of):
+            raise ValueError("needs 'text' or 'all_of', and not both")
+        return self
+
+
+async def answer_contains(ctx: ScoreContext, params: AnswerParams) -> ScorerOutcome:
+    """The final answer holds `text`, or all of `all_of`, and nothing in `none_of`."""
+    phrases = [params.text] if params.text else params.all_of
+    fold = str.casefold if params.ignore_case else str
     answer = fold((ctx.answer or "").replace("\r\n", "\n"))
-    if not phrases:
-        return miss("nothing was checked", expected="at least one phrase in `text`", found="none")
     if absent := [quoted(each) for each in phrases if fold(each) not in answer]:
         return miss("the answer lacks a phrase", expected=listed(absent), found=_answer(ctx))
-    if present := [quoted(each) for each in none_of if fold(each) in answer]:
+    if present := [quoted(each) for each in params.none_of if fold(each) in answer]:
         return miss("the answer has a forbidden phrase", expected=f"none of {listed(present)}", found=_answer(ctx))
     return hit("the answer is as expected")
 

@@ -1,7 +1,6 @@
 """Reading, comparing and showing JSON. Here 3 equals 3.0, and true does not equal 1."""
 
 import json
-import math
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -13,6 +12,7 @@ from tooltrace_pytest.api.text import counted
 from tooltrace_pytest.api.workspace import Workspace
 from tooltrace_pytest.builtin.scorers.outcomes import Unusable, excerpt, hit, miss
 from tooltrace_pytest.builtin.scorers.reading import read_text
+from tooltrace_pytest.providers.calls import STRICT_JSON
 
 MAX_DEPTH = 100
 
@@ -37,7 +37,7 @@ def read_json(files: Workspace, path: str) -> Any:
     text = read_text(files, path)
     problem = f"more than {MAX_DEPTH} levels of nesting"
     try:
-        document = json.loads(text, parse_constant=_finite, parse_float=_finite)
+        document = STRICT_JSON.decode(text)
         if _is_shallow(document):
             return document
     except ValueError as error:
@@ -45,12 +45,6 @@ def read_json(files: Workspace, path: str) -> Any:
     except RecursionError:
         pass
     raise Unusable(f"{path} cannot be read as JSON", expected="valid JSON", found=problem)
-
-
-def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
-        raise ValueError(f"{excerpt(text)} is not a finite number")
-    return number
 
 
 def _is_shallow(document: Any) -> bool:

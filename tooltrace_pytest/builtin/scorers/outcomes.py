@@ -2,14 +2,12 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from itertools import islice
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
-from tooltrace_pytest.api.scorers import ScorerOutcome
+from tooltrace_pytest.api.scorers import Scorer, ScorerOutcome
 from tooltrace_pytest.api.text import clip, printable
-
-Scorer = TypeVar("Scorer", bound=Callable[..., object])
 
 EXCERPT_CHARACTERS = 200
 _EXPLANATION_CHARACTERS = 2000

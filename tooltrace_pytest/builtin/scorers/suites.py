@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field
 
 from tooltrace_pytest.api.scorers import ScoreContext, ScorerOutcome
 from tooltrace_pytest.api.task_parts import Positive
-from tooltrace_pytest.api.text import counted
+from tooltrace_pytest.api.text import counted, percent
 from tooltrace_pytest.api.workspace import WorkspacePath, relative_path
 from tooltrace_pytest.builtin.pytest_runs import run_pytest
 from tooltrace_pytest.builtin.scorers.commands import how_it_ended
@@ -70,7 +70,7 @@ def _verdict(endings: dict[str, str], min_ratio: float, how_pytest_ended: str) -
         return hit(detail)
     return miss(
         detail,
-        expected="every test passes" if min_ratio == 1 else f"every test runs, and {min_ratio:.0%} pass",
+        expected="every test passes" if min_ratio == 1 else f"every test runs, and {percent(min_ratio)} pass",
         found=f"{listed(faults)}\n{how_pytest_ended}",
         score=share(passed, len(endings)),
     )

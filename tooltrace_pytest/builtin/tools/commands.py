@@ -2,11 +2,10 @@
 
 # ruff: noqa: PT028  (`test_runner` is a tool, not a test)
 
-from typing import Annotated, Any, Literal
-
-from pydantic import Field
+from typing import Any, Literal
 
 from tooltrace_pytest.api.sandboxes import MAX_OUTPUT_BYTES, CommandResult
+from tooltrace_pytest.api.task_parts import Positive
 from tooltrace_pytest.api.text import counted, head, tail
 from tooltrace_pytest.api.tools import ToolContext
 from tooltrace_pytest.api.traces import ToolResult
@@ -15,16 +14,14 @@ from tooltrace_pytest.builtin.tools.results import marked_as_cut
 
 MAX_TEST_OUTPUT_CHARACTERS = 4000
 
-Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
-
-async def shell(ctx: ToolContext, command: str, timeout_seconds: Seconds = 30) -> ToolResult:
+async def shell(ctx: ToolContext, command: str, timeout_seconds: Positive = 30) -> ToolResult:
     """Run a command with sh. Each call starts in the workspace and gets no input."""
     return result_of(await ctx.sandbox.run(["sh", "-c", command], timeout=timeout_seconds), timeout_seconds)
 
 
 async def test_runner(
-    ctx: ToolContext, path: str = ".", framework: Literal["pytest"] = "pytest", timeout_seconds: Seconds = 60
+    ctx: ToolContext, path: str = ".", framework: Literal["pytest"] = "pytest", timeout_seconds: Positive = 60
 ) -> ToolResult:
     """Run the tests in a folder or file, or one test by its id."""
     run = await run_pytest(ctx.sandbox, ctx.files, path, timeout=timeout_seconds)

@@ -51,8 +51,6 @@ async def patch_file(
     replace_all: bool = False,
 ) -> ToolResult:
     """Replace exact text in a file. `search` must occur once, unless `replace_all` is set."""
-    if not search:
-        return failure("search must not be empty")
     try:
         content = ctx.files.read_bytes(path)
     except (FileNotFoundError, NotADirectoryError):

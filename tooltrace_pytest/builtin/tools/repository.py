@@ -7,10 +7,11 @@ from typing import Annotated
 from pydantic import Field
 
 from tooltrace_pytest.api.sandboxes import CommandResult
+from tooltrace_pytest.api.task_parts import Positive
 from tooltrace_pytest.api.text import did_you_mean
 from tooltrace_pytest.api.tools import ToolContext
 from tooltrace_pytest.api.traces import ToolResult
-from tooltrace_pytest.builtin.tools.commands import Seconds, result_of
+from tooltrace_pytest.builtin.tools.commands import result_of
 from tooltrace_pytest.builtin.tools.git_policy import LOCAL_SUBCOMMANDS, GitCommand
 from tooltrace_pytest.builtin.tools.results import denial, failure
 
@@ -36,7 +37,7 @@ _NEED_IDENTITY = {"am", "cherry-pick", "commit", "commit-tree", "merge", "notes"
 async def git(
     ctx: ToolContext,
     args: Annotated[list[str] | str, Field(description='Such as ["commit", "-m", "Fix typo"]')],
-    timeout_seconds: Seconds = 30,
+    timeout_seconds: Positive = 30,
 ) -> ToolResult:
     """Run git in the workspace. Commands that reach a remote are refused."""
     words = _split(args) if isinstance(args, str) else args
