@@ -33,6 +33,7 @@ class Sources:
         packs = [root for root in discovery.pack_roots(config) if root.exists()]
         self._roots = self._settings.path or ([] if self._given_paths else packs)
         self._places = [*self._roots, *(discovery.path_of(config, each) for each in self._given_paths)]
+        self._passed_over: list[Path] = []
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self) -> None:
@@ -54,7 +55,9 @@ class Sources:
         # In a folder that was named as a pack, every YAML file is meant as a task.
         named = {file_path, file_path.parent} & set(self._settings.path) - {self._config.rootpath}
         if named or discovery.is_task_file(self._config, file_path):
-            return TaskFile.from_parent(parent, path=file_path, source=file_path)
+            if not self._settings.task or discovery.ids_in(file_path).intersection(self._settings.task):
+                return TaskFile.from_parent(parent, path=file_path, source=file_path)
+            self._passed_over.append(file_path)
         return None
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -70,12 +73,14 @@ class Sources:
 
     def _add_installed(self, session: pytest.Session, items: list[pytest.Item]) -> None:
         settings, own = self._settings, task_ids(items)
-        if settings.path and not own:
+        if settings.path and not (own or self._passed_over):
             raise TaskError(f"there is no task file in {', '.join(map(shown_path, settings.path))}")
         packs = self._runner.registry_at(session, self._config.rootpath).packs
         missing = set(settings.task) - own
         names = self._named_packs(packs, project_has_tasks=bool(own))
         chosen = dict(_files_of({name: packs[name] for name in names}))
+        if settings.task:
+            chosen = {file: pack for file, pack in chosen.items() if discovery.ids_in(file).intersection(settings.task)}
         if missing:  # An id need not be that of its file. Only likely files are loaded, since families are slow to.
             everywhere = dict(_files_of(packs))
             chosen |= {file: pack for file, pack in everywhere.items() if missing & discovery.ids_in(file)}
@@ -85,7 +90,8 @@ class Sources:
             likely = {file: pack for file, pack in ours if file not in chosen and _SMOKE in file.read_text("utf-8")}
             installed += [item for item in self._items_of(session, likely) if _SMOKE in item.stash[Slot.KEY].task.tags]
         for task_id in sorted(missing - task_ids(installed)):
-            known = own | {f"{pack}/{file.stem}" for file, pack in everywhere.items()}
+            known = own.union(*map(discovery.ids_in, self._passed_over))
+            known |= {f"{pack}/{file.stem}" for file, pack in everywhere.items()}
             raise TaskError(f"there is no task {task_id!r}{did_you_mean(task_id, known - {task_id})}")
         files = self._runner.task_files
         for task_id in sorted(own & task_ids(installed)):
