@@ -31,7 +31,7 @@ def bundles_of(content):
     folder = Path(tempfile.mkdtemp(dir=SCRATCH.name))
     (folder / "source").write_bytes(content)
     answer = ingest(folder / "source", bundles=folder)
-    assert not answer.problems.count, answer.problems
+    assert not answer.refused.count, answer.refused
     return [Bundle(folder / row.bundle) for row in answer.traces]
 
 

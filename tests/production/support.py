@@ -1,5 +1,6 @@
 import json
 
+from tests.projects import WRITE_ANSWER
 from tooltrace_pytest.api.traces import recorded_calls
 from tooltrace_pytest.bundles.store import Bundle
 from tooltrace_pytest.production.ingest import ingest
@@ -22,7 +23,7 @@ def ingested(folder, *records, **options):
 
 def only_bundle(folder, *records, **options):
     answer, [bundle] = ingested(folder, *records, **options)
-    assert answer.problems.first == []
+    assert answer.refused.first == []
     return bundle
 
 
@@ -31,7 +32,7 @@ def calls_of(bundle):
 
 
 def problems_of(answer):
-    return [(each.line, each.problem) for each in answer.problems.first]
+    return [(each.line, each.problem) for each in answer.refused.first]
 
 
 def step(*calls, error=None):
@@ -41,3 +42,6 @@ def step(*calls, error=None):
         "tool_calls": [{"name": name, "arguments": args} for name, args in pairs],
         "tool_results": [{"tool": name, "error": error} for name, _ in pairs],
     }
+
+
+WRITES = [{"role": "user", "content": "Write 42: yes\n# no"}, step((WRITE_ANSWER["tool"], WRITE_ANSWER["args"]))]

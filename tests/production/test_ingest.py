@@ -144,7 +144,7 @@ def test_a_folder_is_read_as_one_file(tmp_path):
     bad = write(folder / "worse.json", "{")
     answer = ingest(folder)
     assert sorted(row.tool_calls for row in answer.traces) == [1, 1, 2]
-    assert [each.file for each in answer.problems.first] == [str(bad)]
+    assert [each.file for each in answer.refused.first] == [str(bad)]
     with pytest.raises(UsageError, match="among the traces"):
         ingest(folder, out=folder / "steps-a.jsonl")
 

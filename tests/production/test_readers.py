@@ -236,7 +236,7 @@ def test_another_format_than_the_one_named_is_refused(tmp_path):
 def test_files_as_people_save_them_give_the_same_events(tmp_path, name):
     def events(text):
         answer = ingest(write(tmp_path / "source", text.encode()), out=tmp_path / "out.jsonl")
-        return answer.problems.count, (tmp_path / "out.jsonl").read_bytes()
+        return answer.refused.count, (tmp_path / "out.jsonl").read_bytes()
 
     plain, indented = lines(*SAMPLES[name]), lines(*(json.dumps(each, indent=2) for each in SAMPLES[name]))
     variants = [

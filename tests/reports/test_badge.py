@@ -55,11 +55,20 @@ def test_it_takes_the_latest_sweep_and_never_pools(here):
     [
         ('{"n": 1, "rate": 1}', "--out=s.svg", "would overwrite s.json"),
         ('{"n": 1, "rate": 1}', "--bundles=.", "not both"),
-        ('{"n": 1, "rate": 90}', "--out=b.svg", "s.json: rate"),
+        ('{"n": 1, "rate": 90}', "--out=b.svg", "s.json: overall.rate"),
         ("{", "--out=b.svg", "s.json"),
+        ('{"report_version": 2}', "--out=b.svg", "report_version 2 needs a newer"),
     ],
 )
 def test_bad_input_is_refused(here, content, flag, words):
     Path("s.json").write_text(content)
     finished = cli("badge", "--summary=s.json", flag)
     assert (finished.code, words in finished.err, Path("s.json").read_text()) == (2, True, content), finished
+
+
+def test_its_endpoint_replaces_only_an_earlier_one(here):
+    store()
+    assert [cli("badge").code, cli("badge").code, cli("report", "--output=report.json").code] == [0, 0, 0]
+    refused = cli("badge", "--out=report.svg")
+    assert (refused.code, "would overwrite report.json" in refused.err) == (2, True)
+    assert json.loads(Path("report.json").read_text())["report_version"] == 1

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.reports.support import cli, trace_text
+from tests.reports.support import SAMPLES, cli, trace_text
 from tooltrace_pytest.api.text import printable
 
 
@@ -74,3 +74,11 @@ def test_any_payload_can_be_shown(here, timed):
     finished = cli("trace", "any.jsonl", "--assertions")
     assert finished.code == 0
     assert len([line for line in finished.out.split("\n\n")[1].splitlines() if "│" not in line]) == len(events)
+
+
+@pytest.mark.parametrize("command", ["trace", "promote-trace --task-id=demo/a"])
+def test_a_frozen_file_of_events_opens_and_a_newer_one_is_refused(here, command):
+    (frozen,) = SAMPLES.glob("format-1/*/trace.jsonl")
+    assert "write_file" in cli(*command.split(), frozen).out
+    Path("newer").write_text(frozen.read_text().replace('"schema_version":1', '"schema_version":2'))
+    assert "newer:1: schema_version 2 needs a newer" in cli(*command.split(), "newer").err

@@ -26,16 +26,18 @@ class SweepSummary(BaseModel):
     has_plan: bool
     """Without one, `planned` counts the trials that were found."""
     overall: Any
-    """The summary block of `benchmark-*.json`, whose keys are attributes here."""
+    """The summary block of `benchmark-*.json`, as data alone: its keys are attributes, and its maps are dicts."""
     per_task: Mapping[str, Any]
     """By task id, or by `ID@FINGERPRINT[:8]` where several versions of a task ran."""
+    alterations: dict[str, str] = {}
+    """What an experiment changed in each version, by its key in `per_task`. The task itself is `as written`."""
     skipped: dict[str, str]
     """Why, by task id."""
     notes: list[str]
     problems: list[str]
     """Each reason that the sweep was not green."""
     comparison: Any = None
-    """With the report's baseline, else as the sweep's own gate judged, else None. Shaped as `pr-report --json`."""
+    """With the report's baseline, else as the sweep's own gate judged, else None. A block like `overall`."""
 
     @property
     def title(self) -> str:

@@ -159,6 +159,8 @@ class EvalResult(BaseModel):
     """For a family, that of the draw which the bundle holds."""
     variant_of: str | None = None
     """The fingerprint of the task that an experiment altered to make this one."""
+    alteration: str | None = None
+    """What that experiment changed, for a reader: `without read_file`, or `with timeout:shell`."""
     agent: str
     agent_config: dict[str, Any] = Field(default_factory=dict)
     scripted: bool = False

@@ -60,7 +60,7 @@ class IngestAnswer(Answer):
     out: str | None
     bundles: str | None
     traces: list[TraceRow]
-    problems: Problems
+    refused: Problems
     warnings: list[str] = Field(exclude=True)
 
     def lines(self) -> Iterator[str]:
@@ -74,10 +74,10 @@ class IngestAnswer(Answer):
         yield ", ".join(written) or "nothing was written: give --out FILE or --bundles DIR"
 
     def notices(self) -> list[str]:
-        return [*self.problems.lines(), *self.warnings]
+        return [*self.refused.lines(), *self.warnings]
 
     def exit_code(self) -> int:
-        return self.problems.exit_code()
+        return self.refused.exit_code()
 
 
 class ScoredIngestAnswer(IngestAnswer):
@@ -260,7 +260,7 @@ def ingest(
         out=out and str(out),
         bundles=bundles and str(bundles),
         traces=tally.rows,
-        problems=file.problems,
+        refused=file.problems,
         warnings=list(_warnings(file, ingestion, tally)),
     )
     if not score_against:

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from tooltrace_pytest.api.errors import TaskError
-from tooltrace_pytest.api.text import one_line
+from tooltrace_pytest.api.text import first_problem, one_line
 from tooltrace_pytest.bundles.records import Refusal
 from tooltrace_pytest.bundles.redaction import Redactor
 
@@ -52,7 +52,5 @@ class Problems(BaseModel):
 
 def _reason(error: Exception) -> str:
     if isinstance(error, ValidationError):
-        first = error.errors()[0]
-        message = "must be a JSON object" if first["type"] == "model_type" else first["msg"]
-        return ": ".join(filter(None, (".".join(map(str, first["loc"])), message)))
+        return first_problem(error.errors())
     return "it is nested too deeply" if isinstance(error, RecursionError) else str(error)

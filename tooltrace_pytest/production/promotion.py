@@ -26,7 +26,6 @@ _HEADER = """\
 
 class Promotion(Answer):
     task_id: str
-    draft: bool = True
     todos: list[str]
     task: dict[str, Any]
     out: str | None

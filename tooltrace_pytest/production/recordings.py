@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -19,6 +19,12 @@ from tooltrace_pytest.production.ingest import Ingestion
 from tooltrace_pytest.production.problems import Problems
 from tooltrace_pytest.production.reading import TraceFile
 from tooltrace_pytest.production.transcript import INCOMPLETE
+
+
+class _Event(TraceEvent):
+    schema_version: Literal[1] = 1
+    timestamp: str | None = None
+    seq: int = 0
 
 
 class _Request(BaseModel):
@@ -102,7 +108,7 @@ def _from_events(path: Path) -> Iterator[Recording]:
     problems, redactor = Problems(), Redactor()
     for record in read_records(path):
         with problems.catching(path, record.line):
-            event = TraceEvent.model_validate({"timestamp": None, "seq": 0, **redactor.data(record.fields())})
+            event = _Event.model_validate(redactor.data(record.fields()))
             if event.type == "tool_request":
                 _Request.model_validate(event.payload)
             if event.type == "task_start" or not runs:

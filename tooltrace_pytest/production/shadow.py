@@ -10,15 +10,14 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel, Field
 
 from tooltrace_pytest.analysis.explanation import describe_arguments
-from tooltrace_pytest.analysis.sweep import SweepReport
 from tooltrace_pytest.api.answers import Answer
-from tooltrace_pytest.api.errors import TaskError, ToolTraceError, UsageError, error_with_code
+from tooltrace_pytest.api.errors import TaskError, ToolTraceError, UsageError
 from tooltrace_pytest.api.text import counted, one_line
 from tooltrace_pytest.builtin.scorers.json_values import canonical
 from tooltrace_pytest.builtin.scorers.shapes import plain_argument
-from tooltrace_pytest.bundles.plans import find_plan
 from tooltrace_pytest.bundles.store import Bundle
-from tooltrace_pytest.engine.launch import Option, require_valid_tasks, run_pytest
+from tooltrace_pytest.engine.launch import Option
+from tooltrace_pytest.engine.one_trial import run_one_trial
 from tooltrace_pytest.production.recordings import Recording, load_recording
 
 Kind = Literal["different_arguments", "different_tool", "only_recorded", "only_candidate"]
@@ -58,7 +57,6 @@ class Shadow(Answer):
     divergences: list[Divergence]
     bundle: str | None = None
     """The candidate's, if it was run here."""
-    note: str = _CAVEAT
     warnings: list[str] = Field([], exclude=True)
 
     def lines(self) -> Iterator[str]:
@@ -75,7 +73,7 @@ class Shadow(Answer):
         if not self.arguments_compared:
             yield "One trace does not hold its arguments, so only the tools were compared."
         if self.divergences:
-            yield self.note
+            yield _CAVEAT
         if self.bundle:
             yield f"bundle: {self.bundle}"
 
@@ -122,15 +120,7 @@ def _whole(recording: Recording, name: str) -> Recording:
 
 
 def _run(options: Mapping[str, Option], warnings: list[str]) -> Bundle:
-    if "," in f"{options['task']}{options.get('agent')}":
-        raise UsageError("shadow takes one task and one agent")
-    launch = run_pytest({**options, "runs": 1}, ["--numprocesses=0"])
-    require_valid_tasks(launch)
-    if not isinstance(report := launch.report, SweepReport):
-        raise TaskError("no task was selected")
-    if stop := report.stopped:
-        raise error_with_code(stop.exit_code, stop.message)
-    entry = find_plan(launch.out, report.run_id).entries[0]
+    entry, launch = run_one_trial(options)
     if entry.skipped:
         raise TaskError(f"{entry.task_id} cannot be run: {entry.skipped}")
     result = (bundle := Bundle(launch.out / entry.bundle_name(0))).result

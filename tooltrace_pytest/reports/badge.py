@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,13 @@ from urllib.parse import quote
 
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
-from tooltrace_pytest.analysis.baselines import read_json
 from tooltrace_pytest.api.answers import Answer
 from tooltrace_pytest.api.errors import BundleError, UsageError
 from tooltrace_pytest.api.text import clip, percent
+from tooltrace_pytest.bundles.json_files import read_json
 from tooltrace_pytest.bundles.plans import COVERAGE_FLOOR
 from tooltrace_pytest.bundles.store import make_folder, replace_file
+from tooltrace_pytest.reports.payloads import Versioned, not_a_report
 from tooltrace_pytest.reports.stored import StoredReport
 from tooltrace_pytest.stats.intervals import wilson
 
@@ -78,8 +80,10 @@ def badge(
     link: str | None,
 ) -> Badge:
     endpoint = out.with_suffix(".json")
-    if endpoint == out or (summary and os.path.realpath(summary) in map(os.path.realpath, (out, endpoint))):
+    if endpoint == out or _holds_something_else(endpoint):
         raise UsageError(f"the badge's own JSON would overwrite {endpoint}; give --out another name, ending in .svg")
+    if summary and os.path.realpath(summary) == os.path.realpath(out):
+        raise UsageError(f"--out would overwrite {summary}")
     if summary:
         candidates, remarks = _read_summary(summary), []
     else:
@@ -114,6 +118,13 @@ def badge(
     )
 
 
+def _holds_something_else(endpoint: Path) -> bool:
+    """Nobody named this file, so only an earlier badge's may be replaced."""
+    with suppress(OSError), endpoint.open("rb") as file:
+        return b'"schemaVersion"' not in (start := file.read(1000)) and bool(start)
+    return False
+
+
 def _read_summary(path: Path) -> list[_Candidate]:
     """The JSON of `benchmark` or `report`, or a summary cut from one."""
     found: Any
@@ -127,11 +138,10 @@ def _read_summary(path: Path) -> list[_Candidate]:
         case _:
             found = [_overall(data.get("summary", data))]
     try:
+        Versioned.model_validate(data)
         return [_Candidate.model_validate(each) for each in found]
     except ValidationError as failure:
-        error = failure.errors()[0]
-        problem = ": ".join([*map(str, error["loc"][-1:]), error["msg"]])
-        raise UsageError(f"{path}: {problem}; give the JSON of `benchmark` or `report`") from None
+        raise not_a_report(path, failure) from None
 
 
 def _overall(summary: object) -> dict[str, object]:

@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from tooltrace_pytest.api.answers import Answer
 from tooltrace_pytest.api.errors import PluginError, UsageError
 from tooltrace_pytest.api.reports import Damage, Reporter
 from tooltrace_pytest.api.text import counted
@@ -44,7 +43,7 @@ class Printed(OnReport):
 
     def json_chunks(self) -> Iterable[bytes]:
         if self.name not in (None, "json"):
-            raise UsageError(f"--json and the {self.name} report cannot share standard output; give --output")
+            raise UsageError(f"--json and the {self.name} report cannot share standard output; give --out")
         return self._print("json")
 
     def _print(self, name: str) -> tuple[()]:
@@ -52,13 +51,13 @@ class Printed(OnReport):
             reporter = self.reporters[name]
             written = run_reporter(name, reporter, self.source, Path(folder, f"report{suffix_of(name, reporter)}"))
             if not written.is_file():
-                raise UsageError(f"the reporter {name!r} left no single file to print; give --output")
+                raise UsageError(f"the reporter {name!r} left no single file to print; give --out")
             with written.open("rb") as file:
                 shutil.copyfileobj(file, sys.stdout.buffer)
         return ()
 
 
-def report(bundles: Sequence[Path], name: str | None, output: Path | None, baseline: str | None) -> Answer:
+def report(bundles: Sequence[Path], name: str | None, output: Path | None, baseline: str | None) -> Written | Printed:
     source = StoredReport.of(bundles, baseline)
     wanted = name or (format_by_suffix(output, {}) if output else "md")
     reporters = BUILTIN_REPORTERS if wanted in BUILTIN_REPORTERS else _all_reporters()
@@ -69,7 +68,7 @@ def report(bundles: Sequence[Path], name: str | None, output: Path | None, basel
     return Written(source=source, files=files, failed={}, trials=source.trial_count, damaged=source.damaged)
 
 
-def export(bundles: Sequence[Path], out: Path, names: Sequence[str], payload: bytes | None) -> Answer:
+def export(bundles: Sequence[Path], out: Path, names: Sequence[str], payload: bytes | None) -> Written:
     """A reporter that fails keeps no other from running."""
     source = StoredReport.of(bundles) if payload is None else PayloadReport(payload, "standard input")
     reporters = BUILTIN_REPORTERS if names and BUILTIN_REPORTERS.keys() >= {*names} else _all_reporters()

@@ -12,11 +12,12 @@ from tooltrace_pytest.analysis.headline import dollars
 from tooltrace_pytest.analysis.summary import HelperCost
 from tooltrace_pytest.api.answers import table
 from tooltrace_pytest.api.errors import UsageError
-from tooltrace_pytest.api.reports import Damage, SweepSummary
+from tooltrace_pytest.api.reports import Damage
 from tooltrace_pytest.api.results import EvalResult
 from tooltrace_pytest.api.text import counted, one_line, percent
 from tooltrace_pytest.reports.stored import OnReport, StoredReport
-from tooltrace_pytest.reports.wording import price
+from tooltrace_pytest.reports.sweeps import Summed
+from tooltrace_pytest.reports.wording import price, task_title
 from tooltrace_pytest.stats.distributions import t_critical
 from tooltrace_pytest.stats.intervals import Z_95, mean
 from tooltrace_pytest.stats.samples import Sample
@@ -25,7 +26,7 @@ _MOST_ROWS = 20
 
 
 class _Trial(NamedTuple):
-    task_id: str
+    task: str
     ending: str
     tokens: int | None
     usd: float | None
@@ -105,7 +106,7 @@ def cost(
                 sweep_id=summary.sweep_id,
                 agent=summary.agent,
                 total=_spend(own),
-                by_task=_spend_by(own, lambda each: each.task_id),
+                by_task=_spend_by(own, lambda each: each.task),
                 by_ending=_spend_by(own, lambda each: each.ending),
                 helpers=summary.overall.helper_cost,
                 cost_per_success_usd=per_success,
@@ -129,7 +130,7 @@ def _reduced(result: EvalResult) -> _Trial:
     reason = result.finish_reason if result.finish_reason not in (None, "finished") else result.failure_reason
     why = {"failed": reason, "errored": result.fault.party if result.fault else None}.get(result.outcome)
     return _Trial(
-        result.task_id,
+        task_title(result),
         f"{result.outcome}: {why}" if why else result.outcome,
         usage.tokens.total_tokens if usage.tokens else None,
         older if usage.cost_usd is None else usage.cost_usd,
@@ -158,9 +159,7 @@ def _spend_by(trials: Sequence[_Trial], key: Callable[[_Trial], str]) -> dict[st
     return dict(sorted(spends.items(), key=lambda pair: (-(pair[1].cost_usd or 0), -(pair[1].total_tokens or 0))))
 
 
-def _per_success(
-    summary: SweepSummary, trials: Sequence[_Trial]
-) -> tuple[float | None, tuple[float, float | None] | None]:
+def _per_success(summary: Summed, trials: Sequence[_Trial]) -> tuple[float | None, tuple[float, float | None] | None]:
     overall = summary.overall
     measured = [each for each in trials if each.ending.startswith(("passed", "failed"))]
     prices = [each.usd for each in measured if each.usd is not None]
@@ -168,7 +167,7 @@ def _per_success(
         return None, None
     sample = Sample.of(prices)
     estimate = sample.total / overall.passed if overall.passed else None
-    if sample.n < 2:
+    if sample.n < 2 or not overall.ci_high:
         return estimate, None
     spread = t_critical(Z_95, sample.n - 1) * sqrt(sample.variance / sample.n)
     low, high = max(0.0, sample.mean - spread), sample.mean + spread
@@ -180,7 +179,7 @@ def _forecast(trials: Sequence[_Trial], tasks: int, runs: int) -> Forecast:
     prices = defaultdict(list)
     for each in trials:
         if each.usd is not None and each.helpers_usd is not None and not each.ending.startswith(("errored", "cancel")):
-            prices[each.task_id].append(each.usd + each.helpers_usd)
+            prices[each.task].append(each.usd + each.helpers_usd)
     totals = [fsum(each) / len(each) * tasks * runs for each in prices.values()]
     return Forecast(
         tasks=tasks,
@@ -204,7 +203,7 @@ def _against_human(baseline: float, bounds: tuple[float, float | None] | None) -
     )
 
 
-def _notes(summary: SweepSummary, trials: Sequence[_Trial]) -> Iterator[str]:
+def _notes(summary: Summed, trials: Sequence[_Trial]) -> Iterator[str]:
     unpriced = sum(each.usd is None for each in trials)
     if summary.overall.scripted:
         yield "only scripts ran: no model was measured"

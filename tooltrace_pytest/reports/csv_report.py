@@ -12,6 +12,7 @@ _HEADER = """
     sweep_id agent task_id trial run_id outcome score failure_reason finish_reason scripted steps tool_calls
     failed_tool_calls wall_ms model_ms tool_ms time_to_first_token_ms prompt_tokens cached_prompt_tokens
     completion_tokens total_tokens cost_usd started_at missed_assertions failure_detail final_output bundle
+    alteration
 """
 _COLUMNS = _HEADER.split()
 _LONGEST_CELL = 2000

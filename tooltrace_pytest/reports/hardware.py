@@ -9,14 +9,14 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from tooltrace_pytest.api.answers import Answer
-from tooltrace_pytest.api.reports import Damage, ReportedTrial, SweepSummary
+from tooltrace_pytest.api.reports import Damage, ReportedTrial
 from tooltrace_pytest.api.text import counted, one_line, percent
 from tooltrace_pytest.host.facts import machine_facts
 from tooltrace_pytest.reports.power import Draw, read_power
 from tooltrace_pytest.reports.quantization import Curve, Setup, curves
 from tooltrace_pytest.reports.steps import model_turns
 from tooltrace_pytest.reports.stored import OnReport, StoredReport
+from tooltrace_pytest.reports.sweeps import Summed
 from tooltrace_pytest.reports.wording import duration
 from tooltrace_pytest.stats.intervals import percentile
 
@@ -89,7 +89,7 @@ class Energy(BaseModel):
     carbon: str = "not computed: a grid's intensity varies by the hour"
 
 
-class Hardware(Answer):
+class Hardware(OnReport):
     machine: dict[str, Any]
     sweeps: list[Efficiency]
     quantization: list[Curve]
@@ -107,10 +107,6 @@ class Hardware(Answer):
             yield from (f"  {line}" for line in sweep.lines())
         for curve in self.quantization:
             yield from ("", *curve.lines())
-
-
-class _WithTrials(OnReport, Hardware):
-    pass
 
 
 @dataclass
@@ -142,7 +138,7 @@ class _Tally:
         self.first_tokens += [turn.time_to_first_token_ms for turn in turns if turn.time_to_first_token_ms is not None]
         self.model_calls += len(turns)
 
-    def efficiency(self, summary: SweepSummary) -> Efficiency:
+    def efficiency(self, summary: Summed) -> Efficiency:
         why = (
             'no reply was streamed; set "stream": true in the agent\'s config'
             if self.model_calls
@@ -165,15 +161,12 @@ class _Tally:
 
 
 def hardware(bundles: Sequence[Path]) -> Hardware:
-    energy = Energy(power_now=read_power())
-    if not bundles:
-        return Hardware(machine=machine_facts(), sweeps=[], quantization=[], energy=energy, damaged=[])
-    report = StoredReport.of(bundles)
+    energy, report = Energy(power_now=read_power()), StoredReport.of(bundles)
     tallies: dict[tuple[str | None, str], _Tally] = defaultdict(_Tally)
     for trial in report.trials():
         tallies[trial.sweep_id, trial.agent].add(trial)
     sweeps = [(summary, tallies[summary.sweep_id, summary.agent]) for summary in report.summaries]
-    return _WithTrials(
+    return Hardware(
         source=report,
         machine=machine_facts(),
         sweeps=[tally.efficiency(summary) for summary, tally in sweeps],

@@ -8,8 +8,11 @@ from typing import IO, NamedTuple
 from xml.sax.saxutils import escape, quoteattr
 
 from tooltrace_pytest.analysis.comparison_text import comparison_lines
-from tooltrace_pytest.api.reports import Report, ReportedTrial, SweepSummary
+from tooltrace_pytest.api.reports import ReportedTrial
 from tooltrace_pytest.api.text import counted, one_line, printable
+from tooltrace_pytest.reports.stored import StoredReport
+from tooltrace_pytest.reports.sweeps import Summed
+from tooltrace_pytest.reports.wording import task_title
 
 _TAGS = {"failed": "failure", "errored": "error", "cancelled": "skipped", "unscored": "skipped"}
 
@@ -35,6 +38,7 @@ class _Suite:
 
     def __init__(self, spool: IO[bytes]) -> None:
         self.tags: Counter[str | None] = Counter()
+        self.names: set[tuple[str, str]] = set()
         self._spool = spool
         self._places: list[tuple[int, int]] = []
 
@@ -52,16 +56,15 @@ class _Suite:
         yield "</testsuite>\n"
 
 
-def write_junit(report: Report, destination: Path) -> None:
+def write_junit(report: StoredReport, destination: Path) -> None:
     with tempfile.TemporaryFile() as spool, destination.open("w", encoding="utf-8") as file:
         suites: dict[tuple[str | None, str], _Suite] = defaultdict(lambda: _Suite(spool))
-        found: Counter[tuple[str | None, str]] = Counter()
         for trial in report.trials():
-            suites[trial.sweep_id, trial.agent].add(_trial_case(trial))
-            found[trial.sweep_id, trial.agent] += 1
+            suite = suites[trial.sweep_id, trial.agent]
+            suite.add(_trial_case(trial, suite.names))
         summaries = {(each.sweep_id, each.agent): each for each in report.summaries}
         for key, summary in summaries.items():
-            for case in _sweep_cases(summary, summary.overall.planned - found[key]):
+            for case in _sweep_cases(summary, summary.overall.planned - suites[key].tags.total()):
                 suites[key].add(case)
         damaged = _Suite(spool)
         for each in report.damaged:
@@ -75,18 +78,21 @@ def write_junit(report: Report, destination: Path) -> None:
         file.write("</testsuites>\n")
 
 
-def _trial_case(trial: ReportedTrial) -> _Case:
+def _trial_case(trial: ReportedTrial, taken: set[tuple[str, str]]) -> _Case:
     result = trial.result
-    name = result.run_id if result.trial is None else f"trial {result.trial}"
+    group, name = task_title(result), result.run_id if result.trial is None else f"trial {result.trial}"
+    if (group, name) in taken:  # An experiment's trials all have the number 0, and CI systems merge namesakes.
+        name = result.run_id
+    taken.add((group, name))
     seconds = None if result.wall_ms is None else round(result.wall_ms / 1000, 3)
     tag = _TAGS.get(result.outcome)
     if tag in ("failure", "error"):
         why = result.failure_detail or (result.fault.evidence if result.fault else result.outcome)
-        return _Case(result.task_id, f"{name} [{trial.agent}]", tag, why, trial.explanation, seconds)
-    return _Case(result.task_id, f"{name} [{trial.agent}]", tag, result.outcome, seconds=seconds)
+        return _Case(group, f"{name} [{trial.agent}]", tag, why, trial.explanation, seconds)
+    return _Case(group, f"{name} [{trial.agent}]", tag, result.outcome, seconds=seconds)
 
 
-def _sweep_cases(summary: SweepSummary, missing: int) -> Iterator[_Case]:
+def _sweep_cases(summary: Summed, missing: int) -> Iterator[_Case]:
     """What no trial's case would show. CI systems read cases, not properties."""
     for task_id, reason in summary.skipped.items():
         yield _Case(task_id, f"skipped [{summary.agent}]", "skipped", reason)
@@ -98,7 +104,7 @@ def _sweep_cases(summary: SweepSummary, missing: int) -> Iterator[_Case]:
         yield _Case("tooltrace", f"the sweep [{summary.agent}]", "failure", "; ".join(problems), "\n".join(lines))
 
 
-def _properties(summary: SweepSummary) -> Iterator[tuple[str, object]]:
+def _properties(summary: Summed) -> Iterator[tuple[str, object]]:
     yield from [("tooltrace_sweep", summary.sweep_id)] if summary.sweep_id else ()
     yield from (("tooltrace_scripted", summary.overall.scripted), ("tooltrace_replayed", summary.overall.replayed))
     yield from summary.overall.properties("tooltrace_")

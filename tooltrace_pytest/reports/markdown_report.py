@@ -8,8 +8,9 @@ from pathlib import Path
 from tooltrace_pytest.analysis.comparison_text import comparison_markdown, fenced
 from tooltrace_pytest.analysis.headline import describe
 from tooltrace_pytest.analysis.summary import Summary
-from tooltrace_pytest.api.reports import Report, SweepSummary
 from tooltrace_pytest.api.text import clip, counted, one_line, percent
+from tooltrace_pytest.reports.stored import StoredReport
+from tooltrace_pytest.reports.sweeps import Summed, version_key
 from tooltrace_pytest.reports.wording import duration, interval, price
 
 _MOST_SECTIONS = 6
@@ -19,12 +20,14 @@ _MOST_LISTED = 20
 _LONGEST_STORY = 4000
 
 
-def write_markdown(report: Report, destination: Path) -> None:
+def write_markdown(report: StoredReport, destination: Path) -> None:
     stories: dict[tuple[str | None, str], dict[str, str]] = defaultdict(dict)
     for trial in report.trials():
         told = stories[trial.sweep_id, trial.agent]
-        if trial.result.outcome in ("failed", "errored") and trial.result.task_id not in told:
-            told[trial.result.task_id] = clip(trial.explanation, _LONGEST_STORY)
+        result = trial.result
+        key = version_key(result.task_id, result.task_fingerprint or result.task_version)
+        if result.outcome in ("failed", "errored") and key not in told:
+            told[key] = told[result.task_id] = clip(trial.explanation, _LONGEST_STORY)
     lines = ["# tooltrace report"]
     if damaged := [f"{each.bundle}: {each.problem}" for each in report.damaged]:
         lines += ["", f"**Left out: {counted(len(damaged), 'damaged bundle')}.**", *_listed(damaged)]
@@ -36,7 +39,7 @@ def write_markdown(report: Report, destination: Path) -> None:
     destination.write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 
-def _section(summary: SweepSummary, stories: dict[str, str]) -> Iterator[str]:
+def _section(summary: Summed, stories: dict[str, str]) -> Iterator[str]:
     yield from ("", f"## {_code(summary.agent)}" + (f", sweep {_code(summary.sweep_id)}" if summary.sweep_id else ""))
     if summary.problems:
         yield from ("", "**Not green:**", *_listed(summary.problems))
@@ -44,18 +47,18 @@ def _section(summary: SweepSummary, stories: dict[str, str]) -> Iterator[str]:
     if summary.comparison:
         yield from ("", comparison_markdown(summary.comparison, level=3, title="Against the baseline").rstrip())
     worst_first = sorted(summary.per_task.items(), key=lambda pair: pair[1].rate_low or 0)
-    if worst_first:
+    if shown := worst_first[:_MOST_TASKS]:
         yield from ("", "### Tasks, worst first", "")
         yield "| task | passed | rate | 95% interval | not measured | steps | median time | cost |"
         yield "| --- | --: | --: | --: | --: | --: | --: | --: |"
-        yield from (f"| {' | '.join(_cells(*pair))} |" for pair in worst_first[:_MOST_TASKS])
+        yield from (f"| {' | '.join(_cells(summary.task_title(key), task))} |" for key, task in shown)
     if len(worst_first) > _MOST_TASKS:
         yield from ("", f"And {counted(len(worst_first) - _MOST_TASKS, 'more task')}; the other formats list all.")
     if summary.skipped:
         yield from ("", "### Skipped", *_listed([f"{task}: {why}" for task, why in summary.skipped.items()]))
-    task_ids = dict.fromkeys(name if name in stories else name.rpartition("@")[0] for name, _ in worst_first)
-    for task_id in [each for each in task_ids if each in stories][:_MOST_EXPLAINED]:
-        yield from ("", f"### Why {_code(task_id)} did not pass", "", *fenced(stories[task_id].splitlines()))
+    for key in [key for key, _ in worst_first if key in stories][:_MOST_EXPLAINED]:
+        yield from ("", f"### Why {_code(summary.task_title(key))} did not pass", "")
+        yield from fenced(stories[key].splitlines())
 
 
 def _cells(name: str, task: Summary) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import from_json
@@ -10,10 +10,23 @@ from pydantic_core import from_json
 from tooltrace_pytest.api.errors import UsageError
 from tooltrace_pytest.api.reports import Damage
 from tooltrace_pytest.api.results import EvalResult, ScoredAssertion
-from tooltrace_pytest.reports.json_report import REPORT_VERSION
+from tooltrace_pytest.api.text import first_problem
 from tooltrace_pytest.reports.stored import StoredReport
-from tooltrace_pytest.reports.sweeps import Ending, Summed, Sweeps, summed
+from tooltrace_pytest.reports.sweeps import Summed, SweepAccount, Sweeps, summed
 from tooltrace_pytest.reports.trials import StoredTrial
+
+
+class Versioned(BaseModel):
+    """The JSON of `report` has the first, and that of `benchmark` the second."""
+
+    report_version: Literal[1] = 1
+    schema_version: Literal[1] = 1
+
+
+def not_a_report(source: object, failure: ValidationError) -> UsageError:
+    problem = first_problem(failure.errors())
+    hint = "" if "needs a newer" in problem else "; give the JSON of `report` or `benchmark`"
+    return UsageError(f"{source}: {problem}{hint}")
 
 
 class _CountedIn(BaseModel):
@@ -26,8 +39,7 @@ class _Result(EvalResult):
     assertions: list[ScoredAssertion] | None = Field(None, exclude=True)
 
 
-class _Payload(BaseModel):
-    report_version: int = REPORT_VERSION
+class _Payload(Versioned):
     results: list[_Result]
     summaries: list[Summed] | None = None
     baseline: str | None = None
@@ -40,15 +52,11 @@ class PayloadReport(StoredReport):
         try:
             self._given: dict[str, Any] = from_json(content.decode("utf-8-sig"))
             self._payload = _Payload.model_validate(self._given)
-            self._ending = Ending.model_validate(self._given) if "plan_hash" in self._given else None
+            self._ending = SweepAccount.model_validate(self._given) if "plan_hash" in self._given else None
         except ValidationError as failure:
-            error = failure.errors()[0]
-            place = ".".join(map(str, error["loc"])) or "the payload"
-            raise UsageError(f"{source}: {place}: {error['msg']}; give the JSON of `report` or `benchmark`") from None
+            raise not_a_report(source, failure) from None
         except ValueError as error:
             raise UsageError(f"{source} is not JSON in UTF-8: {error}") from None
-        if self._payload.report_version > REPORT_VERSION:
-            raise UsageError(f"{source}: report_version {self._payload.report_version} needs a newer tooltrace-pytest")
         self.baseline = self._payload.baseline
 
     def trials(self) -> Iterator[StoredTrial]:
@@ -63,7 +71,7 @@ class PayloadReport(StoredReport):
     def summaries(self) -> list[Summed]:
         """The payload's own, which know what was planned."""
         if self._ending:
-            return [*summed(self._ending, self._ending.run_id, has_plan=True)]
+            return [*summed(self._ending, self._ending.run_id, self._finish()[0].alterations, has_plan=True)]
         return self._payload.summaries or self._finish()[0].summaries()
 
     def payload(self) -> dict[str, Any]:

@@ -10,8 +10,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from tooltrace_pytest.api.answers import table
-from tooltrace_pytest.api.reports import ReportedTrial, SweepSummary
+from tooltrace_pytest.api.reports import ReportedTrial
 from tooltrace_pytest.api.text import one_line, percent
+from tooltrace_pytest.reports.sweeps import Summed
 from tooltrace_pytest.reports.wording import duration, interval
 
 _TAG = re.compile(
@@ -69,7 +70,7 @@ class Curve(BaseModel):
             yield from (f"  {line}" for line in table([*map(_cells, self.points)]))
 
 
-def curves(sweeps: Iterable[tuple[SweepSummary, Setup]]) -> Iterator[Curve]:
+def curves(sweeps: Iterable[tuple[Summed, Setup]]) -> Iterator[Curve]:
     """One for each model that ran in several quantizations."""
     by_model = defaultdict(list)
     for summary, setup in sweeps:
@@ -85,7 +86,7 @@ def curves(sweeps: Iterable[tuple[SweepSummary, Setup]]) -> Iterator[Curve]:
             yield Curve(model=model, points=None if varied else points, also_varied=varied)
 
 
-def _varied(summaries: list[SweepSummary], setups: list[Setup]) -> list[str]:
+def _varied(summaries: list[Summed], setups: list[Setup]) -> list[str]:
     facts: dict[str, list[object]] = {
         what: [sorted(setup.seen.get(what, ())) for setup in setups] for setup in setups for what in setup.seen
     }

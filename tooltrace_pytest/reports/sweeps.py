@@ -5,15 +5,16 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from itertools import takewhile
 from pathlib import Path
 
 from tooltrace_pytest.analysis.comparison import Comparison
 from tooltrace_pytest.analysis.figures import Figures
 from tooltrace_pytest.analysis.sides import Side, shown_settings, side_of, without_secrets
 from tooltrace_pytest.analysis.stored_sides import sweep_of
+from tooltrace_pytest.analysis.stored_sweeps import report_head
 from tooltrace_pytest.analysis.summary import Overall, Summary
 from tooltrace_pytest.analysis.sweep import SweepReport, report_on, report_path
+from tooltrace_pytest.api.errors import BundleError
 from tooltrace_pytest.api.reports import SweepSummary
 from tooltrace_pytest.api.results import EvalResult
 from tooltrace_pytest.bundles.plans import COVERAGE_FLOOR, Conditions, Entry, Plan, Selection
@@ -26,14 +27,27 @@ class Summed(SweepSummary):
     per_task: Mapping[str, Summary]
     comparison: Comparison | None = None
 
+    def task_title(self, key: str) -> str:
+        """For a key of `per_task`. The hash stays only where the words would not tell two versions apart."""
+        if (what := self.alterations.get(key)) is None:
+            return key
+        return f"{key.rpartition('@')[0] if [*self.alterations.values()].count(what) == 1 else key} ({what})"
 
-class Ending(SweepReport):
+
+def version_key(task_id: str, fingerprint: str) -> str:
+    """Its key in `per_task`, where several versions of the task ran."""
+    return f"{task_id}@{fingerprint[:8]}"
+
+
+class SweepAccount(SweepReport):
     """A sweep's own account of itself, with its gate's verdict if it had one."""
 
     gate: Comparison | None = None
 
 
-def summed(report: Ending, sweep_id: str | None, *, has_plan: bool) -> Iterator[Summed]:
+def summed(
+    report: SweepAccount, sweep_id: str | None, alterations: Mapping[str, str], *, has_plan: bool
+) -> Iterator[Summed]:
     stop = [report.stopped.message] if report.stopped and report.stopped.message not in report.problems else []
     for agent, summary in report.agents.items():
         yield Summed(
@@ -43,6 +57,7 @@ def summed(report: Ending, sweep_id: str | None, *, has_plan: bool) -> Iterator[
             has_plan=has_plan,
             overall=summary.overall,
             per_task=summary.per_task,
+            alterations={key: alterations[key] for key in summary.per_task if key in alterations},
             skipped={each.task_id: each.reason for each in report.skipped if each.agent == agent},
             notes=[*stop, *report.notes],
             problems=report.problems if has_plan else [],
@@ -55,22 +70,21 @@ class _Sweep:
         """`folder` holds the plan. Without one, the plan is a stand-in that grows with each trial found."""
         self.id, self.plan, self.folder = sweep_id, plan, folder
         self.ledger: dict[str, dict[int, Figures]] = defaultdict(dict)
-        self.versions: dict[str, str] = {}
         self.ending = _stored_ending(report_path(folder, plan.sweep_id)) if folder else None
 
-    def summaries(self) -> Iterator[Summed]:
+    def summaries(self, alterations: Mapping[str, str]) -> Iterator[Summed]:
         ending = self.ending
-        report = Ending(**dict(report_on(self.plan, self.ledger, ending.stopped if ending else None)))
+        report = SweepAccount(**dict(report_on(self.plan, self.ledger, ending.stopped if ending else None)))
         if ending and _counts(ending) == _counts(report):  # Else it has since been resumed, or has lost a bundle.
             report.notes, report.problems, report.gate = ending.notes, ending.problems, ending.gate
         elif ending and sum(map(sum, _counts(report))) < sum(map(sum, _counts(ending))):
             report.gate = ending.gate  # The gate judged all the trials, before any was lost.
-        return summed(report, self.id, has_plan=self.folder is not None)
+        return summed(report, self.id, alterations, has_plan=self.folder is not None)
 
     def side(self, agent: str) -> Side:
         own = self.plan.model_copy(update={"entries": [e for e in self.plan.entries if e.measured_agent == agent]})
         stop = self.ending.stopped if self.ending else None
-        side = side_of(own, self.ledger, stop.reason if stop else None, versions=self.versions)
+        side = side_of(own, self.ledger, stop.reason if stop else None)
         if self.folder is None:
             side.sweep_id, side.conditions = self.id, {}
             for name, task in side.tasks.items():  # An older result has no fingerprint; its version stood in.
@@ -84,6 +98,7 @@ class Sweeps:
 
     def __init__(self, plans: Iterable[tuple[Path, Plan]]) -> None:
         self.counted = self.repeated = 0
+        self.alterations: dict[str, str] = {}
         self._sweeps: list[_Sweep] = []
         self._planned: dict[str, tuple[_Sweep, Entry]] = {}
         self._unplanned: dict[tuple[str | None, str], dict[str, _Sweep]] = defaultdict(dict)
@@ -104,11 +119,14 @@ class Sweeps:
             return None
         self.counted += 1
         sweep.ledger[entry.key][index] = Figures.of(result)
-        sweep.versions[result.task_id] = result.task_version
+        if result.variant_of and result.alteration:
+            self.alterations[version_key(result.task_id, entry.fingerprint)] = result.alteration
+            self.alterations.setdefault(version_key(result.task_id, result.variant_of), "as written")
         return sweep.id, entry.measured_agent
 
     def summaries(self) -> list[Summed]:
-        return sorted((each for sweep in self._sweeps for each in sweep.summaries()), key=lambda each: each.created_at)
+        found = (each for sweep in self._sweeps for each in sweep.summaries(self.alterations))
+        return sorted(found, key=lambda each: each.created_at)
 
     def side(self, summary: SweepSummary) -> Side:
         same_id = [sweep for sweep in self._sweeps if sweep.id == summary.sweep_id]
@@ -139,6 +157,7 @@ class Sweeps:
                 task_id=result.task_id,
                 agent=result.agent,
                 fingerprint=version,
+                version=result.task_version,
                 runs=0,
                 run_prefix=_digest(version),
                 variant=None if digest == next(iter(by_config)) else digest,
@@ -185,9 +204,8 @@ def _counts(report: SweepReport) -> list[tuple[int, int, int]]:
     return [(each.overall.passed, each.overall.failed, each.overall.errored) for each in report.agents.values()]
 
 
-def _stored_ending(path: Path) -> Ending | None:
+def _stored_ending(path: Path) -> SweepAccount | None:
     """How the sweep ended, if its `benchmark-*.json` can say. The results at the end of that are not read."""
-    with suppress(OSError, ValueError), path.open(encoding="utf-8-sig") as file:
-        head = "".join(takewhile(lambda line: line != '  "results": [\n', file)).rstrip()
-        return Ending.model_validate_json(head[:-1] + "}" if head.endswith(",") else head)
+    with suppress(BundleError, ValueError):
+        return SweepAccount.model_validate_json(report_head(path).decode("utf-8-sig"))
     return None

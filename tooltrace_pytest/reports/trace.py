@@ -7,18 +7,18 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from tooltrace_pytest.analysis.explanation import describe_arguments, describe_assertion
 from tooltrace_pytest.analysis.headline import dollars
 from tooltrace_pytest.api.answers import Answer
-from tooltrace_pytest.api.errors import UsageError
+from tooltrace_pytest.api.errors import BundleError, UsageError
 from tooltrace_pytest.api.results import EvalResult, ScoredAssertion
 from tooltrace_pytest.api.text import clip, counted, one_line, printable
 from tooltrace_pytest.api.traces import TraceEvent
-from tooltrace_pytest.bundles.store import SUFFIX, Bundle
+from tooltrace_pytest.bundles.store import SUFFIX, Bundle, parse
 from tooltrace_pytest.bundles.times import nanoseconds
-from tooltrace_pytest.reports.wording import duration
+from tooltrace_pytest.reports.wording import duration, task_title
 
 _LINES = 4
 _DEEPEST = 8
@@ -88,15 +88,12 @@ def _verified(path: Path) -> Bundle:
 
 
 def _read_events(path: Path) -> list[TraceEvent]:
-    events, number = [], 0
     try:
         with path.open(encoding="utf-8-sig") as file:
-            for number, line in enumerate(file, 1):  # noqa: B007
-                events += [TraceEvent.model_validate_json(line)] if line.strip() else []
-    except ValidationError as failure:
-        error = failure.errors()[0]
-        problem = ": ".join([*map(str, error["loc"][:1]), error["msg"]])
-        raise UsageError(f"{path}:{number}: {problem}; `tooltrace ingest` reads other kinds of trace") from None
+            lines = ((f"{path}:{number}", line.encode()) for number, line in enumerate(file, 1) if line.strip())
+            events = [parse(TraceEvent, place, line) for place, line in lines]
+    except BundleError as error:
+        raise UsageError(f"{error}; `tooltrace ingest` reads other kinds of trace") from None
     except (OSError, UnicodeError) as error:
         raise UsageError(f"cannot read {path}: {getattr(error, 'strerror', 'it is not UTF-8 text')}") from None
     if not events:
@@ -119,7 +116,7 @@ def _assertions_in(events: list[TraceEvent]) -> list[ScoredAssertion]:
 
 def _heading(result: EvalResult) -> Iterator[str]:
     score = "" if result.score.total is None else f", score {result.score.total:g}"
-    yield one_line(f"{result.task_id} with {result.agent}: {result.outcome}{score} (checksums verified)", 300)
+    yield one_line(f"{task_title(result)} with {result.agent}: {result.outcome}{score} (checksums verified)", 300)
     if result.outcome != "passed" and (why := result.failure_detail or (result.fault and result.fault.evidence)):
         yield one_line(why, 300)
     tokens, cost = result.usage.tokens and result.usage.tokens.total_tokens, result.usage.cost_usd

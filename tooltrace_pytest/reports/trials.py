@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from pathlib import Path
 from typing import Any
 
 import yaml
@@ -17,16 +16,7 @@ from tooltrace_pytest.bundles.store import Bundle, Scoring, bundle_name
 
 
 class LoadedBundle(Bundle):
-    """Keeps what it reads. Once it is verified, nothing that a reporter asks of it can fail."""
-
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        self._contents: dict[str, bytes] = {}
-
-    def read(self, name: str) -> bytes:
-        if name not in self._contents:
-            self._contents[name] = super().read(name)
-        return self._contents[name]
+    """Once it is verified, nothing that a reporter asks of it can fail."""
 
     def verify(self) -> None:
         super().verify()

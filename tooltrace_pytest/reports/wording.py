@@ -1,6 +1,7 @@
 """What several reports and commands put in the same words."""
 
 from tooltrace_pytest.analysis.headline import dollars
+from tooltrace_pytest.api.results import EvalResult
 from tooltrace_pytest.api.text import percent
 
 
@@ -16,3 +17,7 @@ def price(usd: float | None, unknown: str = "-") -> str:
 
 def interval(low: float | None, high: float | None) -> str:
     return "-" if low is None or high is None else f"{percent(low)} to {percent(high)}"
+
+
+def task_title(result: EvalResult) -> str:
+    return f"{result.task_id} ({result.alteration})" if result.alteration else result.task_id

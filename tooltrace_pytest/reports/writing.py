@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from tooltrace_pytest.api.errors import PluginError, ToolTraceError, UsageError, cannot_write
-from tooltrace_pytest.api.reports import Report, Reporter
+from tooltrace_pytest.api.errors import PluginError, UsageError, cannot_write
+from tooltrace_pytest.api.reports import Reporter
 from tooltrace_pytest.api.text import did_you_mean
 from tooltrace_pytest.bundles.store import make_folder
+from tooltrace_pytest.engine.crashes import describe_crash
+from tooltrace_pytest.reports.plugin_view import PluginView
 from tooltrace_pytest.reports.reporters import BUILTIN_REPORTERS
+from tooltrace_pytest.reports.stored import StoredReport
 
 
 def suffix_of(name: str, reporter: Reporter) -> str:
@@ -30,14 +33,15 @@ def choose_format(name: str | None, file: Path, reporters: Mapping[str, Reporter
     return name
 
 
-def run_reporter(name: str, reporter: Reporter, report: Report, destination: Path) -> Path:
+def run_reporter(name: str, reporter: Reporter, report: StoredReport, destination: Path) -> Path:
     """Returns where the report is."""
     make_folder(destination.parent)
+    is_ours = name in BUILTIN_REPORTERS
     try:
-        return Path(reporter(report, destination) or destination)
-    except OSError as error:
-        raise cannot_write(destination, error) from error
-    except Exception as error:
-        if isinstance(error, ToolTraceError) or name in BUILTIN_REPORTERS:
+        return Path(reporter(report if is_ours else PluginView(report), destination) or destination)
+    except (Exception, SystemExit) as error:
+        if isinstance(error, OSError) and (is_ours or str(error.filename) == str(destination)):
+            raise cannot_write(destination, error) from error
+        if is_ours or isinstance(error, PluginError):
             raise
-        raise PluginError(f"the reporter {name!r} failed: {type(error).__name__}: {error}") from error
+        raise PluginError(f"the reporter {name!r} failed: {describe_crash(error)}") from error

@@ -22,6 +22,7 @@ from tooltrace_pytest.engine.trial.prepared import PreparedTask
 from tooltrace_pytest.session.discovery import pack_roots
 from tooltrace_pytest.session.runner import HOOK_SECONDS, RUNNER, AgentFactory
 from tooltrace_pytest.session.slots import SCRIPTED, Slot
+from tooltrace_pytest.tasks.alterations import alteration
 from tooltrace_pytest.tasks.selection import trial_seed
 
 
@@ -96,7 +97,7 @@ class SessionLab:
         runner, slot = self._runner, self._slot
         self.started += 1
         sweep = replace(runner.sweep, seed=trial_seed(self.seed, self.task.id, self.started))
-        task = variant(self.task.drawn(trial_seed(sweep.seed, self.task.id, 0)))
+        task = variant(written := self.task.drawn(trial_seed(sweep.seed, self.task.id, 0)))
         own = {"agent": name, "fingerprint": fingerprint, "run_prefix": f"{slot.entry.run_prefix}-{self.started}"}
         entry = slot.entry.model_copy(
             update={**own, "task_id": task.id, "runs": 1, "test": self._test, "experiment": True}
@@ -104,7 +105,8 @@ class SessionLab:
         prepared = PreparedTask(task, slot.registry, runner.redactor)
         toolset = runner.toolset(task, slot.registry, slot.agent_name if agent is self._agent else name, agent)
         altered = None if fingerprint == slot.entry.fingerprint else slot.entry.fingerprint
-        return Job(sweep, entry, 0, prepared, agent, config, self._make_sandbox, toolset, variant_of=altered)
+        job = Job(sweep, entry, 0, prepared, agent, config, self._make_sandbox, toolset)
+        return replace(job, variant_of=altered, alteration=altered and alteration(written, task))
 
     def _drive(self, jobs: Iterator[tuple[int, Job]], arms: int, runs: int) -> list[list[Bundle]]:
         runner = self._runner
@@ -126,7 +128,7 @@ class SessionLab:
         runner.make_room_for(arms * runs)
         runner.loop.drive(consume_together())
         if (stop := runner.link.stopped) and stop.reason != "budget":
-            raise error_with_code(stop.exit_code, stop.message)
+            raise stop.as_error()
         return [[arm[number] for number in sorted(arm)] for arm in measured]
 
     async def _trial(self, job: Job) -> Bundle | None:

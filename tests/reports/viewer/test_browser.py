@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 from contextlib import closing
+from importlib.resources import files
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,9 @@ from tests.bundles.test_store import stored
 from tests.components import require
 from tests.projects import Project
 from tests.reports.viewer.support import HOSTILE, QUIET_CHROMIUM, bundle_of, html_of
-from tooltrace_pytest.api.text import printable
+from tooltrace_pytest.analysis.headline import dollars
+from tooltrace_pytest.analysis.metrics import METRICS
+from tooltrace_pytest.api.text import percent, printable
 from tooltrace_pytest.cli import main
 from tooltrace_pytest.reports.viewer import report as reporter
 
@@ -246,3 +249,17 @@ def test_serve_follows_a_running_sweep_and_loads_transcripts_on_demand(page, bra
         server.send_signal(signal.SIGINT)
         stopped = project.finish(server)
         assert (stopped.code, stopped.err) == (0, "")
+
+
+def test_the_page_rounds_as_python_does(page):
+    """Ties, and values that only look like ties in decimal."""
+    values = [0, 0.125, 0.375, 0.0625, 0.0125, 0.0000125, 0.285, 0.995, 1, 2.675, 100.5, 101.5, 1234.565]
+    script = (files("tooltrace_pytest.reports.viewer") / "assets/dom.js").read_text()
+    page.goto("about:blank")
+    shown = page.evaluate(
+        f"(all) => {{ {script}; return all.map((v) => [number(v), dollars(v), percent(v % 1)]) }}", values
+    )
+    assert [float(text.replace(",", "")) for text, *_ in shown] == [
+        float(METRICS["steps"].show(each).replace(",", "")) for each in values
+    ]
+    assert [rest for _, *rest in shown] == [[dollars(each), percent(each % 1)] for each in values]

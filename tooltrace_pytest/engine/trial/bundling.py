@@ -93,6 +93,7 @@ def _result(record: TrialRecord, scoring: Scoring) -> EvalResult:
         task_fingerprint=job.entry.fingerprint,
         drawn_fingerprint=job.prepared.fingerprint_unless(job.entry.fingerprint),
         variant_of=job.variant_of,
+        alteration=job.alteration and redactor.text(job.alteration),
         agent=job.entry.agent,
         agent_config=redactor.data(job.agent_config),
         scripted=job.agent.scripted,

@@ -58,3 +58,4 @@ class Job:
     replays: Bundle | None = None
     """The recorded trial to play back."""
     variant_of: str | None = None
+    alteration: str | None = None

@@ -1,18 +1,20 @@
 """`tooltrace online`.
 
 Kept lines are first saved in the cursor, in the same write that moves it past them, and only then appended
-to the output. A pass that finds some there finishes appending them. So a kill loses none and doubles none.
+to the output. A pass that finds some there finishes appending them. So a kill loses none and doubles none,
+unless the output is also taken away: what it held is then unknown, and a repeat is better than a loss.
 """
 
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from pydantic import Field
 
 from tooltrace_pytest.api.answers import Answer
-from tooltrace_pytest.api.errors import ToolTraceError, UsageError, exhaustion
+from tooltrace_pytest.api.errors import ToolTraceError, UsageError, cannot_write, exhaustion
 from tooltrace_pytest.api.text import counted
 from tooltrace_pytest.api.versions import FRAMEWORK_VERSION
 from tooltrace_pytest.bundles.locks import sole_holder
@@ -42,7 +44,7 @@ class OnlineAnswer(Answer):
     window: Window
     out: str
     cursor: str
-    problems: Problems
+    refused: Problems
     warnings: list[str] = Field(exclude=True)
 
     def lines(self) -> Iterator[str]:
@@ -56,14 +58,14 @@ class OnlineAnswer(Answer):
         skipped = f"skipped {counted(self.skipped, 'line')} with no trace_id or id"
         waiting = "the last line is unfinished, and waits for the next pass"
         return [
-            *self.problems.lines(),
+            *self.refused.lines(),
             *self.warnings,
             *[skipped] * bool(self.skipped),
             *[waiting] * bool(self.waiting_bytes),
         ]
 
     def exit_code(self) -> int:
-        return self.problems.exit_code()
+        return self.refused.exit_code()
 
 
 def online(
@@ -120,7 +122,7 @@ def online(
         window=window,
         out=str(out),
         cursor=str(path),
-        problems=sieve.problems,
+        refused=sieve.problems,
         warnings=[*chosen.remarks(rate), *warnings, *follower.warnings],
     )
 
@@ -151,9 +153,18 @@ def _next_window(cursor: Cursor, policy: Policy) -> Window:
     return Window(number=number, started_at=timestamp(), policy=policy, framework_version=FRAMEWORK_VERSION)
 
 
-def _delivery(out: Path, lines: bytearray) -> Delivery | None:
+@contextmanager
+def _appending(out: Path) -> Iterator[BinaryIO]:
     make_folder(out.parent)
-    with out.open("a+b") as file:
+    try:
+        with out.open("a+b") as file:
+            yield file
+    except OSError as error:
+        raise cannot_write(out, error) from None
+
+
+def _delivery(out: Path, lines: bytearray) -> Delivery | None:
+    with _appending(out) as file:
         status = os.fstat(file.fileno())
         is_mid_line = status.st_size and os.pread(file.fileno(), 1, status.st_size - 1) != b"\n"
     text = "\n" * bool(is_mid_line) + lines.decode()
@@ -167,7 +178,7 @@ def _deliver(cursor: Cursor, path: Path) -> None:
     make_folder(out.parent)
     # Whoever reads the output may have renamed it since the kill.
     out = next((Path(each.path) for each in os.scandir(out.parent) if _is_begun(each, pending, lines)), out)
-    with out.open("a+b") as file:
+    with _appending(out) as file:
         there = os.pread(file.fileno(), len(lines), pending.offset)
         file.write(lines.removeprefix(there))
         file.flush()

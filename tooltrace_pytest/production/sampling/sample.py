@@ -35,7 +35,7 @@ class PolicyFile(BaseModel):
 
 class SampleAnswer(PolicyFile, Answer):
     out: str | None
-    problems: Problems
+    refused: Problems
     warnings: list[str] = Field(exclude=True)
 
     def lines(self) -> Iterator[str]:
@@ -49,10 +49,10 @@ class SampleAnswer(PolicyFile, Answer):
         )
 
     def notices(self) -> list[str]:
-        return [*self.problems.lines(), *self.warnings]
+        return [*self.refused.lines(), *self.warnings]
 
     def exit_code(self) -> int:
-        return self.problems.exit_code()
+        return self.refused.exit_code()
 
 
 def sample(
@@ -84,7 +84,7 @@ def sample(
         replace_file(out.with_name(f"{out.name}.policy.json"), [to_json(stored, indent=2), b"\n"])
     unnamed = strata["no_id"].population
     warnings = [*chosen.remarks(rate), *[f"kept all {counted(unnamed, 'line')} with no trace_id or id"] * bool(unnamed)]
-    return SampleAnswer(**vars(stored), out=out and str(out), problems=sieve.problems, warnings=warnings)
+    return SampleAnswer(**vars(stored), out=out and str(out), refused=sieve.problems, warnings=warnings)
 
 
 def _kept(source: Path, sieve: Sieve) -> Iterator[bytes]:

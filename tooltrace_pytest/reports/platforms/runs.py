@@ -8,13 +8,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from tooltrace_pytest.analysis.sides import shown_settings, without_secrets
-from tooltrace_pytest.api.reports import ReportedTrial, SweepSummary
+from tooltrace_pytest.api.reports import ReportedTrial
 from tooltrace_pytest.api.text import one_line
 from tooltrace_pytest.bundles.times import nanoseconds
+from tooltrace_pytest.reports.sweeps import Summed
+from tooltrace_pytest.reports.wording import task_title
 
 RUNS_VERSION = 1
 _OF_A_TASK = ("planned", "passed", "failed", "errored", "rate", "ci_low", "ci_high", "score_mean", "steps_mean")
-_OF_A_TRIAL = ("task_id", "trial", "outcome", "failure_reason", "steps", "tool_calls", "wall_ms")
+_OF_A_TRIAL = ("trial", "outcome", "failure_reason", "steps", "tool_calls", "wall_ms")
 
 
 class Runs:
@@ -25,19 +27,22 @@ class Runs:
     def add(self, trial: ReportedTrial) -> None:
         result, usage = trial.result, trial.result.usage
         spent = [usage.tokens.total_tokens if usage.tokens else None, usage.cost_usd]
-        row = [*(getattr(result, name) for name in _OF_A_TRIAL), result.score.total, *spent]
+        row = [task_title(result), *(getattr(result, name) for name in _OF_A_TRIAL), result.score.total, *spent]
         self._rows[trial.sweep_id, trial.agent].append(row)
         self._configs[trial.sweep_id, trial.agent] = {} if result.scripted else result.agent_config
 
-    def document(self, summaries: Sequence[SweepSummary]) -> bytes:
+    def document(self, summaries: Sequence[Summed]) -> bytes:
         return json.dumps({"runs_version": RUNS_VERSION, "runs": [*map(self._run, summaries)]}).encode() + b"\n"
 
-    def _run(self, summary: SweepSummary) -> dict[str, Any]:
+    def _run(self, summary: Summed) -> dict[str, Any]:
         key, overall = (summary.sweep_id, summary.agent), summary.overall
         metrics = dict(overall.properties(""))
         config = shown_settings({"config": without_secrets(self._configs[key])}) if self._configs.get(key) else {}
         started = nanoseconds(summary.created_at)
-        tasks = [[name, *(getattr(task, each) for each in _OF_A_TASK)] for name, task in summary.per_task.items()]
+        tasks = [
+            [summary.task_title(name), *(getattr(task, each) for each in _OF_A_TASK)]
+            for name, task in summary.per_task.items()
+        ]
         return {
             "id": hashlib.sha256(json.dumps([key, metrics]).encode()).hexdigest()[:16],
             "name": one_line(summary.title, 120),
@@ -53,6 +58,9 @@ class Runs:
             "metrics": metrics,
             "tables": {
                 "tasks": {"columns": ["task_id", *_OF_A_TASK], "data": tasks},
-                "trials": {"columns": [*_OF_A_TRIAL, "score", "total_tokens", "cost_usd"], "data": self._rows[key]},
+                "trials": {
+                    "columns": ["task_id", *_OF_A_TRIAL, "score", "total_tokens", "cost_usd"],
+                    "data": self._rows[key],
+                },
             },
         }

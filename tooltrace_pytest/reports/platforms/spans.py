@@ -19,6 +19,7 @@ Value = str | bool | int | float
 Message = dict[str, Any]
 _OF_THE_RESULT = (
     "task_id",
+    "alteration",
     "run_id",
     "trial",
     "outcome",

@@ -13,13 +13,14 @@ from tooltrace_pytest.analysis.metrics import METRICS
 from tooltrace_pytest.analysis.movers import Mover
 from tooltrace_pytest.analysis.summary import Summary
 from tooltrace_pytest.analysis.verdicts import MetricVerdict
-from tooltrace_pytest.api.reports import Damage, SweepSummary
+from tooltrace_pytest.api.reports import Damage
 from tooltrace_pytest.api.results import EvalResult
 from tooltrace_pytest.api.text import one_line, printable
 from tooltrace_pytest.api.versions import FRAMEWORK_VERSION
 from tooltrace_pytest.bundles.store import SUFFIX
+from tooltrace_pytest.reports.sweeps import Summed, version_key
 
-Compare = Callable[[SweepSummary, SweepSummary], Comparison]
+Compare = Callable[[Summed, Summed], Comparison]
 
 _BARS = 20
 _COUNTS = {"planned", "n", "passed", "errored", "cancelled", "unscored"}
@@ -91,7 +92,7 @@ class Index:
 
     def data(
         self,
-        summaries: Sequence[SweepSummary],
+        summaries: Sequence[Summed],
         compare: Compare,
         damaged: Sequence[Damage],
         *,
@@ -108,11 +109,11 @@ class Index:
             "damaged": [{"bundle": printable(each.bundle), "problem": printable(each.problem)} for each in damaged],
         }
 
-    def _group(self, summary: SweepSummary, unfinished: bool) -> dict[str, Any]:
+    def _group(self, summary: Summed, unfinished: bool) -> dict[str, Any]:
         found = self.rows.get((summary.sweep_id, summary.agent), {})
         by_name = {}
         for (task_id, fingerprint), rows in found.items():
-            by_name[task_id if task_id in summary.per_task else f"{task_id}@{fingerprint[:8]}"] = fingerprint, rows
+            by_name[task_id if task_id in summary.per_task else version_key(task_id, fingerprint)] = fingerprint, rows
         measured = [row for rows in found.values() for row in rows if row.outcome in ("passed", "failed", "unscored")]
         # The page tells of a regression in its own words.
         problems = [each for each in summary.problems if not (summary.comparison and each.endswith(": regressed"))]
@@ -125,12 +126,15 @@ class Index:
             "problems": [] if unfinished else problems,
             "notes": summary.notes,
             "skipped": summary.skipped,
-            "tasks": [_task(name, each, *by_name.get(name, (None, []))) for name, each in summary.per_task.items()],
+            "tasks": [
+                _task(summary.task_title(key), each, *by_name.get(key, (None, [])))
+                for key, each in summary.per_task.items()
+            ],
             "histograms": {field: histogram(measured, field) for field in ("wall_ms", "cost_usd", "total_tokens")},
         }
 
 
-def _key(summary: SweepSummary) -> str:
+def _key(summary: Summed) -> str:
     return f"{summary.sweep_id or ''}:{summary.agent}"
 
 
@@ -156,7 +160,7 @@ def histogram(rows: Sequence[Row], field: str) -> dict[str, Any] | None:
     return {"edges": [width * at for at in range(bars + 1)], "counts": counts}
 
 
-def _comparisons(summaries: Sequence[SweepSummary], compare: Compare, baseline: str | None) -> Iterator[dict[str, Any]]:
+def _comparisons(summaries: Sequence[Summed], compare: Compare, baseline: str | None) -> Iterator[dict[str, Any]]:
     for position, current in enumerate(summaries):
         gate_baseline = None
         if own := current.comparison:
@@ -170,7 +174,7 @@ def _comparisons(summaries: Sequence[SweepSummary], compare: Compare, baseline: 
                 yield _comparison(compare(earlier, current), "report", name, earlier, current)
 
 
-def _rivals(current: SweepSummary, earlier: Sequence[SweepSummary]) -> list[SweepSummary]:
+def _rivals(current: Summed, earlier: Sequence[Summed]) -> list[Summed]:
     """The sweep's other agents. Else the last sweep of any of its tasks, by the same agent if there is one."""
     related = [each for each in earlier if not each.per_task.keys().isdisjoint(current.per_task)]
     beside = [each for each in related if each.sweep_id == current.sweep_id]
@@ -178,7 +182,7 @@ def _rivals(current: SweepSummary, earlier: Sequence[SweepSummary]) -> list[Swee
 
 
 def _comparison(
-    comparison: Comparison, source: str, against: str, baseline: SweepSummary | None, current: SweepSummary
+    comparison: Comparison, source: str, against: str, baseline: Summed | None, current: Summed
 ) -> dict[str, Any]:
     return {
         **comparison.model_dump(exclude={"metrics", "moved", "left_out"}),
@@ -188,7 +192,7 @@ def _comparison(
         "baseline": baseline and _key(baseline),
         "current": _key(current),
         "metrics": [_metric(row) for row in comparison.metrics],
-        "moved": [_mover(each) for each in comparison.moved],
+        "moved": [_mover(each, current) for each in comparison.moved],
         "left_out": list(left_out_lines(comparison.left_out)),
     }
 
@@ -203,10 +207,11 @@ def _metric(row: MetricVerdict) -> dict[str, Any]:
     return {**row.model_dump(include={"metric", "verdict", "delta", "note"}), **shown, "gains": gains}
 
 
-def _mover(mover: Mover) -> dict[str, Any]:
+def _mover(mover: Mover, summary: Summed) -> dict[str, Any]:
     metric = METRICS[mover.metric]
     return {
         **mover.model_dump(),
+        "task_id": summary.task_title(mover.task_id),
         "baseline": metric.show(mover.baseline),
         "current": metric.show(mover.current),
         "worse": metric.harm(mover.current - mover.baseline) > 0,

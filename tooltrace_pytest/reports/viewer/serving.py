@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from aiohttp import web
+from pydantic import Field
 from yarl import URL
 
 from tooltrace_pytest.api.answers import Answer
@@ -21,7 +22,7 @@ Get = Callable[[str, str | None], Reply]
 class Serving(Answer):
     dir: Path
     url: str
-    is_loopback: bool
+    is_loopback: bool = Field(exclude=True)
 
     def lines(self) -> Iterable[str]:
         yield f"serving {self.dir} at {self.url} (Ctrl+C stops it)"

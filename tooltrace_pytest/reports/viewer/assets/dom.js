@@ -47,17 +47,19 @@ function href(path, query = {}) {
 }
 
 const measured = (format) => (value) => (value == null ? NOT_MEASURED : format(value));
-const DECIMALS = [0, 1, 2].map((digits) => new Intl.NumberFormat("en", { maximumFractionDigits: digits }));
-const fixed = (value, digits) => DECIMALS[digits].format(value);
+// Python words some of the page's figures, so these round as it does: from the exact binary value, and a tie to even.
+function rounding(maximumFractionDigits, minimumFractionDigits = 0) {
+  const style = new Intl.NumberFormat("en", { maximumFractionDigits, minimumFractionDigits, roundingMode: "halfEven" });
+  return (value) => style.format(value.toFixed(80));
+}
+const DECIMALS = [0, 1, 2].map((digits) => rounding(digits));
+const [cents, millionths] = [rounding(2, 2), rounding(6)];
+const fixed = (value, digits) => DECIMALS[digits](value);
 const number = measured((value) => fixed(value, value >= 100 ? 0 : 2));
 const percent = measured(
   (share) => `${fixed(share % 1 ? Math.min(Math.max(share * 100, 0.1), 99.9) : share * 100, 1)}%`,
 );
-const dollars = measured((usd) =>
-  usd >= 0.1 || !usd
-    ? usd.toLocaleString("en", { style: "currency", currency: "USD" })
-    : `$${usd.toLocaleString("en", { maximumSignificantDigits: 2 })}`,
-);
+const dollars = measured((usd) => `$${usd >= 0.1 || !usd ? cents(usd) : millionths(usd)}`);
 const duration = measured((ms) => {
   if (ms < 1000) return `${fixed(ms, ms < 10 ? 1 : 0)} ms`;
   return ms < 120000 ? `${fixed(ms / 1000, ms < 10000 ? 2 : 1)} s` : `${fixed(ms / 60000, 1)} min`;

@@ -1,19 +1,27 @@
 """What a reporter is given, and the ways to run one."""
 
 import json
+import re
 import shutil
 import signal
+import sys
 from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from pydantic import BaseModel
 
 from tests.projects import wait_until
 from tests.reports.support import cli, store
+from tests.reports.viewer.support import data_in, html_of
+from tooltrace_pytest.api.errors import PluginError
+from tooltrace_pytest.api.reports import SweepSummary
 from tooltrace_pytest.bundles.store import Bundle
+from tooltrace_pytest.reports.payloads import PayloadReport
 from tooltrace_pytest.reports.reporters import BUILTIN_REPORTERS
 from tooltrace_pytest.reports.stored import StoredReport
+from tooltrace_pytest.reports.writing import run_reporter
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "docs/examples/reporter/conftest.py"
@@ -112,8 +120,8 @@ def test_a_baseline_gives_the_verdict_of_pr_report(here):
         ("report --bundles=nowhere", 2, "cannot read nowhere"),
         ("report --bundles=.", 2, "holds no bundles"),
         ("report --baseline=nowhere", 2, "not a file, a folder or a recorded baseline"),
-        ("report --format=csv --json", 2, "give --output"),
-        ("report --output=file/report.csv", 5, "cannot write"),
+        ("report --format=csv --json", 2, "give --out"),
+        ("report --output=file/report.csv", 2, "cannot write"),
         ("export --out=x --stdin --bundles=.", 2, "not both"),
     ],
 )
@@ -141,10 +149,11 @@ def test_export_takes_a_payload_and_keeps_what_was_planned(results, source):
     ("payload", "words"),
     [
         ("", "not JSON"),
-        ("[]", "the payload"),
+        ("[]", "must be a JSON object"),
         ("{}", "results: Field required"),
         ('{"results": [{}]}', "results.0.run_id"),
-        ('{"results": [], "report_version": 2}', "needs a newer"),
+        ('{"trials": [], "report_version": 2}', "report_version 2 needs a newer"),
+        ('{"trials": [], "schema_version": 2}', "schema_version 2 needs a newer"),
     ],
 )
 def test_a_bad_payload_is_refused(here, payload, words):
@@ -153,7 +162,6 @@ def test_a_bad_payload_is_refused(here, payload, words):
 
 
 def test_a_plugins_reporter_runs_by_name_and_one_that_fails_stops_no_other(project, mixed_sweep):
-    assert EXAMPLE.read_text() in (ROOT / "docs/reports.md").read_text()
     project.task()
     project.write("conftest.py", EXAMPLE.read_text().replace("[slowest]", "{'broken': divmod, 'slowest': slowest}"))
     bundles = f"--bundles={mixed_sweep.results_folder}"
@@ -209,3 +217,42 @@ def test_an_interrupted_sweep_leaves_its_reports(project):
     assert "interrupted" in suite.find("testcase/failure").get("message")
     assert suite.find(".//property[@name='tooltrace_cancelled']").get("value") == "5"
     assert (project.root / "r.html").stat().st_size
+
+
+def test_a_plugin_gets_what_the_json_has_and_none_of_our_classes(results):
+    report, given = StoredReport.of([results], str(results)), []
+    run_reporter("own", lambda report, _: given.extend(report.summaries), report, Path("own"))
+    (summary,) = given
+    assert json.loads(summary.model_dump_json()) == report.payload()["summaries"][0]
+    assert (summary.overall.cost.total_tokens, summary.overall.errored_by) == (3120, {"provider": 1})
+    assert (summary.per_task["demo/flaky"].pass_at_k[1], summary.comparison.baseline_id) == (0.5, summary.sweep_id)
+    assert type(summary) is SweepSummary
+    for block in (summary.overall, summary.per_task["demo/good"], summary.comparison):
+        assert {name for name in dir(type(block)) if not name.startswith("_")} <= {*dir(BaseModel)}
+
+
+@pytest.mark.parametrize("crash", [lambda: 1 / 0, lambda: Path("template").read_text(), lambda: sys.exit(0)])
+def test_a_plugins_crash_is_its_own_and_has_its_file_and_line(here, crash):
+    place = rf"\(at {Path(__file__).name}:{crash.__code__.co_firstlineno} in"
+    with pytest.raises(PluginError, match=f"the reporter 'own' failed: .*{place}"):
+        run_reporter("own", lambda *_: crash(), StoredReport(), Path("own"))
+
+
+def test_an_experiments_variants_are_named_by_what_was_varied(project, monkeypatch):
+    project.task()
+    monkeypatch.chdir(project.root)
+    assert project.cli("counterfactual", "--task=demo/answer", "--runs=2").code == 0
+    (summary,) = summaries()
+    assert summary["alterations"].keys() == summary["per_task"].keys()
+    assert sorted(summary["alterations"].values()) == ["as written", "without write_file"]
+    titles = {"demo/answer (as written)", "demo/answer (without write_file)"}
+    (group,) = data_in(html_of(Path("r.html"), project.results_folder))["index"]["groups"]
+    assert {task["id"]: len(task["trials"]) for task in group["tasks"]} == dict.fromkeys(titles, 2)
+    page = cli("report").out
+    assert set(re.findall(r"(?m)^\| `(.*)`", page)) == titles
+    assert re.findall("### Why `(.*)`", page) == ["demo/answer (without write_file)"]
+    cases = ElementTree.fromstring(cli("report", "--format=junit").out).findall(".//testcase")
+    assert len({(case.get("classname"), case.get("name")) for case in cases}) == 4
+    assert cli("report", "--format=csv").out.count(",without write_file\n") == 2
+    payload = next(project.results_folder.glob("benchmark-*")).read_bytes()
+    assert PayloadReport(payload, "").summaries[0].alterations == summary["alterations"]

@@ -15,8 +15,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.production.sampling.test_sample import FROZEN, TRAFFIC
 from tests.production.support import lines, problems_of
-from tests.production.test_sample import FROZEN, TRAFFIC
 from tests.projects import wait_until
 from tooltrace_pytest.api.errors import TaskError, ToolTraceError, UsageError
 from tooltrace_pytest.production.sampling import blocks
@@ -154,7 +154,7 @@ def test_a_truncation_during_a_pass_loses_nothing(log, monkeypatch):
 
     monkeypatch.setattr(blocks, "_BLOCK_BYTES", 20_000)
     monkeypatch.setattr(passes.Sieve, "sift", rotating)
-    assert log.run().problems.count == 0
+    assert log.run().refused.count == 0
     log.assert_each_once()
 
 
@@ -275,3 +275,32 @@ def test_two_passes_cannot_overlap(log):
         fcntl.flock(lock, fcntl.LOCK_EX)
         with pytest.raises(ToolTraceError, match="another pass"):
             log.run()
+
+
+def test_an_output_that_is_emptied_after_a_kill_gets_its_last_batch_again_and_loses_nothing(log, monkeypatch):
+    log.add()
+    write = Cursor.write
+
+    def dying_after_the_append(cursor, path):
+        if not cursor.pending:
+            raise Killed
+        write(cursor, path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Cursor, "write", dying_after_the_append)
+        with pytest.raises(Killed):
+            log.run()
+    assert log.kept() == ["t0", "t1", "t2"]
+    log.out.write_text("")
+    log.add()
+    log.assert_each_once()
+
+
+def test_an_output_that_cannot_be_written_is_a_wrong_argument_and_costs_no_trace(log):
+    log.add()
+    log.out.mkdir()
+    with pytest.raises(ToolTraceError, match="it is a folder") as refused:
+        log.run()
+    assert refused.value.exit_code == 2
+    log.out.rmdir()
+    log.assert_each_once()

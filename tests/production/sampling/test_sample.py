@@ -10,7 +10,7 @@ from tooltrace_pytest.api.errors import TaskError, UsageError
 from tooltrace_pytest.production.sampling import blocks
 from tooltrace_pytest.production.sampling.sample import PolicyFile, sample
 
-FROZEN = Path(__file__).parents[1] / "samples/sampling-v1"
+FROZEN = Path(__file__).parents[2] / "samples/sampling-v1"
 KINDS = [
     ({"error": "boom"}, 1),
     ({"failed": True, "steps": 30}, 1),
