@@ -1,16 +1,14 @@
 """Hypothesis strategies for `run_tooltrace(task, faults=..., files=...)`. Public. Importing this imports Hypothesis."""
 
 import string
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Iterable, Mapping
 
 from hypothesis import strategies as st
 
 from tooltrace_pytest.api.faults import SURVIVABLE_KINDS, Perturbation, fault_at
+from tooltrace_pytest.stats.subsets import at_most_one_of_each
 
 __all__ = ["fault_schedules", "workspaces"]
-
-T = TypeVar("T")
 
 _STEMS = st.text(string.ascii_lowercase + string.digits + " -_'&é", min_size=1, max_size=12).filter(str.strip)
 
@@ -30,8 +28,3 @@ def workspaces(
     """Files in `folder`, from path to text. Their names may hold spaces, quotes and accents."""
     paths = _STEMS.map(lambda stem: f"{folder}/{stem}{suffix}".removeprefix("./"))
     return st.dictionaries(paths, st.text() if contents is None else contents, max_size=max_files)
-
-
-def at_most_one_of_each(groups: Sequence[Sequence[T]]) -> st.SearchStrategy[list[T]]:
-    choices = [st.sampled_from([None, *group]) for group in groups]
-    return st.tuples(*choices).map(lambda chosen: [each for each in chosen if each is not None])

@@ -119,6 +119,14 @@ def test_e2_a_broken_task_names_its_line_and_nothing_is_paid_for(project, worker
     assert not project.results_folder.exists()
 
 
+def test_naming_a_task_loads_no_other(project):
+    project.write("packs/demo/a.yaml", json.dumps(task_data("demo/wanted")))
+    project.write("packs/demo/b.yaml", json.dumps(task_data("demo/broken", assertions=[])))
+    project.write("conftest.py", "import sys\ndef pytest_sessionfinish(): assert 'jinja2' not in sys.modules")
+    assert project.cli("benchmark", "--task=demo/wanted", "--pack=builtin", "--runs=1").code == 0
+    assert "did you mean 'demo/wanted'" in project.cli("run", "--task=demo/wantd", "--path=packs").text
+
+
 def test_two_files_with_one_id_are_refused(project):
     project.task("demo/a")
     project.write("packs/demo/b.yaml", yaml.safe_dump(task_data("demo/a"), sort_keys=False))
@@ -130,6 +138,16 @@ def test_an_unknown_key_is_a_warning_with_its_line(project):
     run = project.sweep()
     assert run.code == 0
     assert "packs/demo/a.yaml:1: TaskWarning: unknown key 'max_step' is ignored; did you mean 'max_steps'?" in run.out
+
+
+def test_the_traced_tools_of_the_projects_agent_are_known_without_a_conftest(project):
+    project.task(allowed_tools=["write_file", "get_order"])
+    project.write("my_app.py", "from tooltrace_pytest import traced\n@traced\ndef get_order(): ...\ndef agent(_): ...")
+    assert "no tool 'get_order'" in project.cli("validate").text
+    assert "get_order" not in project.sweep("--tooltrace-agent=my_app:agent").text
+    project.write("pytest.ini", "[pytest]\ntooltrace_agent = my_app:agent")
+    assert "get_order" not in project.cli("lint").text
+    assert project.cli("dry-run", "--task=demo/answer").code == 0
 
 
 def test_installed_packs_get_stable_ids_and_the_projects_conftest(project):

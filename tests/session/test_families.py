@@ -54,7 +54,7 @@ def test_each_trial_has_its_own_draw_and_every_agent_worker_and_shard_meets_the_
     results = [*project.results(project.root / "a"), *project.results(project.root / "b")]
     assert {result.outcome for result in results} == {"passed"}
     assert len({result.task_fingerprint for result in results}) == 2
-    shown = project.cli("draw", results[1].task_id, f"--seed={results[1].seed}")
+    shown = project.cli("draw", "--task", results[1].task_id, f"--seed={results[1].seed}")
     assert first[results[1].task_id, results[1].trial] in yaml.safe_load(shown.out)["objective"]
 
 
@@ -113,7 +113,7 @@ def test_the_authors_commands_take_a_family(project):
 
 def test_a_draw_that_fails_for_some_seeds_is_found_by_validate_and_stops_a_sweep(project):
     project.task(**FAMILY)
-    first = project.cli("draw", "demo/answer", "--json").json["tools"][0]["replies"][0]["output"]
+    first = project.cli("draw", "--task=demo/answer", "--json").json["tools"][0]["replies"][0]["output"]
     project.task(**FAMILY, max_steps=f"<<= 5 if code == '{first}' else 0 >>")
     for command in ("validate", "benchmark"):
         run = project.cli(command)

@@ -5,6 +5,7 @@ import re
 import types
 import warnings
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from tooltrace_pytest.engine.registry import Registry
 from tooltrace_pytest.host.processes import missing_programs
 from tooltrace_pytest.session.items import ITEM_RUNNER
 from tooltrace_pytest.session.runner import RUNNER, AgentFactory
+from tooltrace_pytest.session.settings import agents_in_ini
 from tooltrace_pytest.session.slots import AGENT_PARAMETER, Slot, default_agent_name
 from tooltrace_pytest.tasks.loader import load_task
 
@@ -104,6 +106,9 @@ class TaskFile(pytest.Module):
     def _load(self, registry: Registry) -> TaskDefinition:
         runner, shown = self.config.stash[RUNNER], shown_path(self.source)
         loaded = load_task(self.source, registry, shown)
+        if loaded.warnings and not registry.tools.keys() >= set(loaded.task.allowed_tools):
+            self._import_agents(registry)
+            loaded = load_task(self.source, registry, shown)
         first = runner.task_files.setdefault((loaded.task.id, self.installed), self.source)
         if first != self.source:
             raise TaskError(f"{shown}:{loaded.id_line}: the id {loaded.task.id!r} is also that of {shown_path(first)}")
@@ -111,6 +116,13 @@ class TaskFile(pytest.Module):
             launch_of(self.config).warnings.append(runner.redactor.text(remark.at(shown)))
             warnings.warn_explicit(runner.redactor.text(remark.message), TaskWarning, shown, remark.line)
         return loaded.task
+
+    def _import_agents(self, registry: Registry) -> None:
+        """Their modules may hold `@traced` tools. The ini file's count even for a command that runs no agent."""
+        settings = self.config.stash[RUNNER].settings
+        for name in (*settings.agents.values(), *agents_in_ini(self.config)):
+            with suppress(ToolTraceError):  # It is reported if the agent is to run here.
+                registry.agent(name)
 
     def _one_item_per_agent(self, metafunc: pytest.Metafunc) -> None:
         chosen = ["audit"] if metafunc.function is _audit_task else list(self.config.stash[RUNNER].settings.agents)

@@ -11,14 +11,14 @@ import pytest
 
 from tooltrace_pytest.analysis.explanation import explain
 from tooltrace_pytest.analysis.headline import dollars, headline
-from tooltrace_pytest.analysis.sweep import Stop, SweepReport, report_on, report_path, write_report
-from tooltrace_pytest.api.errors import BundleError, error_with_code
+from tooltrace_pytest.analysis.sweep import SweepReport, report_on, report_path, write_report
+from tooltrace_pytest.api.errors import BundleError
 from tooltrace_pytest.api.text import one_line, printable
 from tooltrace_pytest.bundles.plans import Plan, write_plan
 from tooltrace_pytest.bundles.store import Bundle, shown_path
-from tooltrace_pytest.engine.launch import launch_of
-from tooltrace_pytest.engine.worker_share import share_of
-from tooltrace_pytest.session.coordinator import Coordinator
+from tooltrace_pytest.engine.launch import given_plugin, launch_of
+from tooltrace_pytest.engine.worker_share import Share
+from tooltrace_pytest.session.coordinator import MAXFAIL, Coordinator
 from tooltrace_pytest.session.discovery import is_remote
 from tooltrace_pytest.session.lanes import LaneScheduling
 from tooltrace_pytest.session.progress import Progress
@@ -59,9 +59,7 @@ class Controller:
     def pytest_xdist_make_scheduler(self) -> LaneScheduling | None:
         if (mode := self._config.getoption("dist")) == "load":
             return LaneScheduling(self._config, self.coordinator, self._workers, self._lost)
-        self.coordinator.notes[f"with --dist {mode}, each worker ran one task at a time; --dist load overlaps them"] = (
-            None
-        )
+        self.coordinator.note(f"with --dist {mode}, each worker ran one task at a time; --dist load overlaps them")
         return None
 
     @pytest.hookimpl(optionalhook=True)
@@ -72,7 +70,7 @@ class Controller:
 
             # xdist starts the replacement from this, and would end the run on finding the machine gone.
             node.gateway.spec = execnet.XSpec("execmodel=main_thread_only//popen")
-            self.coordinator.notes[f"the remote worker {node.gateway.id} was lost, and replaced on this machine"] = None
+            self.coordinator.note(f"the remote worker {node.gateway.id} was lost, and replaced on this machine")
 
     # While it runs.
 
@@ -99,7 +97,7 @@ class Controller:
         stop = self.coordinator.stopped
         if stop and stop.reason == "fatal" and not self.coordinator.ledger:  # Not one trial could start.
             self.coordinator.archive.abandon()
-            self._launch.error = error_with_code(stop.exit_code, stop.message)
+            self._launch.error = stop.as_error()
             raise pytest.UsageError(stop.message)
         return result
 
@@ -121,11 +119,8 @@ class Controller:
     def _warn(self, text: str) -> None:
         if self._terminal:
             with self._hidden():
-                print(
-                    f"{'' if self._launch.terminal else chr(10)}tooltrace: {text}",
-                    file=self._terminal,
-                    flush=True,
-                )
+                past_the_dots = "" if self._launch.terminal else "\n"
+                print(f"{past_the_dots}tooltrace: {text}", file=self._terminal, flush=True)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_logstart(self) -> Generator[None]:
@@ -140,7 +135,7 @@ class Controller:
             yield
         self._failures += report.failed
         if report.failed and self._failures == self._config.getoption("maxfail"):
-            self.coordinator.stop(Stop(reason="maxfail", message="stopped early by -x or --maxfail"))
+            self.coordinator.stop(MAXFAIL)
 
     # At the end.
 
@@ -149,18 +144,16 @@ class Controller:
         coordinator = self.coordinator
         if (plan := coordinator.archive.plan) is None:
             return
-        if share_of(self._config).is_partial:  # A report on it would say nothing of the sweep.
+        if given_plugin(self._config, Share):  # A report on it would say nothing of the sweep.
             write_plan(self._settings.out, plan)
-            if stop := coordinator.stopped:
-                self._launch.stopped = error_with_code(stop.exit_code, stop.message)
+            self._launch.stopped = coordinator.stopped.as_error() if coordinator.stopped else None
             return
         report = self._report = self._launch.report = self._store_report(plan)
+        self._launch.plan, self._launch.ledger = plan, coordinator.ledger
+        self._launch.stopped = report.stopped.as_error() if report.stopped else None
         if report.stopped and report.stopped.reason == "interrupted":
             session.exitstatus = pytest.ExitCode.INTERRUPTED
-        elif report.problems and session.exitstatus in (
-            pytest.ExitCode.OK,
-            pytest.ExitCode.NO_TESTS_COLLECTED,
-        ):
+        elif report.problems and session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
             session.testscollected += 1
             self._fail_the_sweep(report, plan)
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
@@ -176,7 +169,6 @@ class Controller:
         report.notes += [*coordinator.notes, *self._hidden_causes(plan)]
         if coordinator.gate:
             report = coordinator.gate.judge(report, plan, coordinator.ledger)
-        self._launch.ledger = coordinator.ledger
         try:
             write_plan(out, plan)
             write_report(out, report, plan, coordinator.ledger)

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from tooltrace_pytest.analysis.gate import Gate
 
 Message = tuple[Any, ...]
+INTERRUPTED = Stop(reason="interrupted", message="interrupted", exit_code=130)
+MAXFAIL = Stop(reason="maxfail", message="stopped early by -x or --maxfail")
 
 # So many errors in a row, over so many tasks, are an outage that waiting out trial by trial will not cure.
 _OUTAGE_TRIALS = 25
@@ -33,6 +35,7 @@ _OUTAGE_TASKS = 3
 @dataclass(slots=True)
 class _Worker:
     send: Callable[[Message], None]
+    settings: Settings
     waiting: deque[tuple[int, str, int]] = field(default_factory=deque)
     """The ticket, entry key and index of each trial that asks to start."""
     in_flight: dict[int, tuple[str, int]] = field(default_factory=dict)
@@ -63,9 +66,12 @@ class Coordinator:
         self.warn = warn
         self._lock = threading.RLock()
 
-    def receive(self, name: str, send: Callable[[Message], None], message: Message) -> None:
+    def receive(
+        self, name: str, send: Callable[[Message], None], message: Message, own: Settings | None = None
+    ) -> None:
+        """`own` is for a worker whose settings are not the whole sweep's."""
         with self._lock:
-            worker = self._workers.get(name) or self._workers.setdefault(name, _Worker(send))
+            worker = self._workers.get(name) or self._workers.setdefault(name, _Worker(send, own or self.settings))
             try:
                 self._handle(worker, message)
                 plan = self.archive.plan
@@ -92,7 +98,7 @@ class Coordinator:
             case ("settle", ticket):
                 self._tell(worker, ("go", ticket))
             case ("hello",):
-                self._tell(worker, ("settings", self.settings.model_dump_json()))
+                self._tell(worker, ("settings", worker.settings.model_dump_json()))
                 if self.stopped:
                     self._tell(worker, ("stop", self.stopped.model_dump()))
             case ("planned", text, task_items) if self.archive.plan is None and not self.stopped:
@@ -126,16 +132,20 @@ class Coordinator:
             case ("item_failed",) if self._failures_left:
                 self._failures_left -= 1
                 if not self._failures_left:
-                    self.stop(Stop(reason="maxfail", message="stopped early by -x or --maxfail"))
+                    self.stop(MAXFAIL)
             case ("note", text):
-                self.notes[text] = None
+                self.note(text)
             case ("stop", stop):
                 self.stop(Stop.model_validate(stop))
+
+    def note(self, text: str) -> None:
+        """For the summary, which says it once."""
+        self.notes[text] = None
 
     def _skip(self, key: str, reason: str) -> None:
         """A skip takes a task out of the totals, which must not hide what a crashed worker had measured."""
         if key in self._half_done:
-            self.notes[f"a task that a lost worker had begun cannot run on its replacement: {reason}"] = None
+            self.note(f"a task that a lost worker had begun cannot run on its replacement: {reason}")
         else:
             self.archive.skip(key, reason)
 
@@ -147,7 +157,7 @@ class Coordinator:
     def kept(self, key: str, indices: Sequence[int]) -> dict[int, Figures]:
         """Those of these trials that need not run. From here on they count."""
         with self._lock:
-            kept = self.archive.kept(key, indices, self.notes.setdefault)
+            kept = self.archive.kept(key, indices, self.note)
             for index in indices:
                 if index in kept:
                     self._enter(key, index, kept[index])

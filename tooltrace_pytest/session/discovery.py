@@ -24,7 +24,12 @@ def runs_trials(item: pytest.Item) -> bool:
 
 
 def has_remote_workers(config: pytest.Config) -> bool:
-    return any("popen" not in spec or "via=" in spec for spec in config.getoption("tx", None) or ())
+    if not config.getoption("tx", None):
+        return False
+    from execnet import XSpec
+    from xdist.workermanage import parse_tx_spec_config
+
+    return any(is_remote(XSpec(spec)) for spec in parse_tx_spec_config(config))
 
 
 def is_remote(spec: Any) -> bool:

@@ -14,8 +14,8 @@ from tooltrace_pytest.api.text import clip, printable
 from tooltrace_pytest.engine.agents import runs_in_threads
 from tooltrace_pytest.engine.clock import within
 from tooltrace_pytest.engine.typed_functions import is_async
+from tooltrace_pytest.session.coordinator import INTERRUPTED
 from tooltrace_pytest.session.discovery import CURRENT_ITEM
-from tooltrace_pytest.session.link import INTERRUPTED
 from tooltrace_pytest.session.pool import Batch, Pool
 from tooltrace_pytest.session.runner import HOOK_SECONDS, AgentFactory, Runner
 from tooltrace_pytest.session.slots import AGENT_PARAMETER, Slot

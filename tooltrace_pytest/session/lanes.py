@@ -92,7 +92,7 @@ class LaneScheduling:
         if blamed is None:
             self._suspects.update(each for each in unfinished if keys.get(each) in in_flight)
             note = f"worker {node.gateway.id} crashed; its {counted(len(in_flight), 'trial')} in flight started again"
-            self._coordinator.notes[note] = None
+            self._coordinator.note(note)
         if lane := [each for each in unfinished if each in keys]:
             self._lanes.append(sorted(lane, key=lambda each: each not in self._suspects))
         self._ordinary.extendleft(each for each in reversed(unfinished) if each not in keys)

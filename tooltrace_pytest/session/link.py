@@ -14,10 +14,8 @@ from tooltrace_pytest.analysis.sweep import Stop
 from tooltrace_pytest.api.errors import ToolTraceError, UsageError
 from tooltrace_pytest.bundles.plans import Entry
 from tooltrace_pytest.host.threads import running_loop
-from tooltrace_pytest.session.coordinator import Coordinator, Message
+from tooltrace_pytest.session.coordinator import INTERRUPTED, Coordinator, Message
 from tooltrace_pytest.session.settings import Settings
-
-INTERRUPTED = Stop(reason="interrupted", message="interrupted", exit_code=130)
 
 
 class Link:

@@ -7,8 +7,8 @@ import pytest
 from tooltrace_pytest.api.errors import TaskError, ToolTraceError, UsageError
 from tooltrace_pytest.bundles.plans import Plan, Selection
 from tooltrace_pytest.engine.agents import why_not_given
-from tooltrace_pytest.engine.experiments import experiment_of
-from tooltrace_pytest.engine.launch import FoundTask, launch_of
+from tooltrace_pytest.engine.experiments import Experiment
+from tooltrace_pytest.engine.launch import FoundTask, given_plugin, launch_of
 from tooltrace_pytest.host.memory import keep_what_is_loaded
 from tooltrace_pytest.host.processes import missing_programs
 from tooltrace_pytest.session.archive import new_plan
@@ -53,10 +53,10 @@ class Planner:
             self._runner.link.send("note", self._runner.redactor.text(str(absence)))
         slots = {position: slot for position, item in enumerate(session.items) if (slot := Slot.of(item))}
         if self._config.getoption("tooltrace_launched"):
-            launch_of(self._config).registry = self._runner.registry_at(session, self._config.rootpath)
-            launch_of(self._config).plan = self._plan
-            launch_of(self._config).tasks = self._found(slots.values())
-        if experiment_of(self._config):  # It plans its trials as it goes.
+            launch = launch_of(self._config)
+            launch.registry = self._runner.registry_at(session, self._config.rootpath)
+            launch.plan, launch.tasks = self._plan, self._found(slots.values())
+        if given_plugin(self._config, Experiment):  # It plans its trials as it goes.
             return
         if self._plan and self._will_run and (slots or self._plan.selection.selected):
             keys = {position: slot.entry.key for position, slot in slots.items()}

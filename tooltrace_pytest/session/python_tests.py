@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import Any
 
 import pytest
 
@@ -38,23 +38,17 @@ from tooltrace_pytest.tasks.selection import trial_seed
 from tooltrace_pytest.tasks.variants import with_faults, with_files
 
 AnyTask = TaskDefinition | Mapping[str, Any] | str | PathLike[str]
-Outcome = tuple[EvalResult, list[TraceEvent], str]
+StoredTrial = tuple[EvalResult, list[TraceEvent], str]
 Config = Mapping[str, Any] | None
 
 _CALLS = pytest.StashKey[Counter[str]]()
 
 
-class Changes(TypedDict, total=False):
-    """What one trial adds to its task."""
-
-    faults: Iterable[Perturbation | Mapping[str, Any]]
-    files: Mapping[str, str]
-
-
 class TaskRunner:
     """`task` is a definition, its data, its file or its id. `agent_name` may also be the agent itself.
 
-    The agent defaults to the sweep's. A task that cannot run here skips the test.
+    The agent defaults to the sweep's. `faults` and `files` are added to the task.
+    A task that cannot run here skips the test.
     """
 
     def __init__(
@@ -75,11 +69,13 @@ class TaskRunner:
         agent_name: Any = None,
         agent_config: Config = None,
         run_id: str | None = None,
-        **changes: Unpack[Changes],
-    ) -> Outcome:
+        *,
+        faults: Iterable[Perturbation | Mapping[str, Any]] | None = None,
+        files: Mapping[str, str] | None = None,
+    ) -> StoredTrial:
         """Run one trial and return its result, its events and its diff, as stored."""
         __tracebackhide__ = True
-        job = self._job(task, agent_name, agent_config, run_id, changes)
+        job = self._job(task, agent_name, agent_config, run_id, faults, files)
         if running_loop():  # An async test's loop has this thread, so the trial gets another.
             return in_thread(self._on_a_new_loop, job).result()
         return self._drive(job, self._runner.loop)
@@ -92,19 +88,21 @@ class TaskRunner:
         agent_name: Any = None,
         agent_config: Config = None,
         run_id: str | None = None,
-        **changes: Unpack[Changes],
-    ) -> Outcome:
+        *,
+        faults: Iterable[Perturbation | Mapping[str, Any]] | None = None,
+        files: Mapping[str, str] | None = None,
+    ) -> StoredTrial:
         """Like `run`, on the caller's own loop. Several can be gathered."""
         __tracebackhide__ = True
-        job = self._job(task, agent_name, agent_config, run_id, changes)
+        job = self._job(task, agent_name, agent_config, run_id, faults, files)
         with closing(LoopWatch(asyncio.get_running_loop(), interrupting=False)) as watch:
             return await self._trial(job, watch)
 
-    def _on_a_new_loop(self, job: Job) -> Outcome:
+    def _on_a_new_loop(self, job: Job) -> StoredTrial:
         with closing(TrialLoop()) as loop:
             return self._drive(job, loop)
 
-    def _drive(self, job: Job, loop: TrialLoop) -> Outcome:
+    def _drive(self, job: Job, loop: TrialLoop) -> StoredTrial:
         __tracebackhide__ = True
         trial = loop.loop.create_task(self._trial(job, loop.watch))
         try:
@@ -113,7 +111,7 @@ class TaskRunner:
             if trial.cancel():  # Ctrl-C or a test's timeout: the trial's processes must still end.
                 loop.drive(asyncio.wait([trial]))
 
-    async def _trial(self, job: Job, watch: LoopWatch) -> Outcome:
+    async def _trial(self, job: Job, watch: LoopWatch) -> StoredTrial:
         __tracebackhide__ = True
         runner = self._runner
         try:
@@ -129,15 +127,24 @@ class TaskRunner:
         bundle = runner.shelf.bundle(job.entry.bundle_name(0))
         return bundle.result, bundle.events, bundle.diff
 
-    def _job(self, task: AnyTask, agent: Any, config: Config, run_id: str | None, changes: Changes) -> Job:
+    def _job(
+        self,
+        task: AnyTask,
+        agent: Any,
+        config: Config,
+        run_id: str | None,
+        faults: Iterable[object] | None,
+        files: Mapping[str, str] | None,
+    ) -> Job:
         __tracebackhide__ = True
         runner, session = self._runner, self._request.session
         item = self._request.config.stash[CURRENT_ITEM]
         registry = runner.current_registry = runner.registry_at(session, item.path.parent)
         definition = self._definition(task, registry)
         drawn = definition.drawn(trial_seed(runner.sweep.seed, definition.id, 0))
-        if changes:
-            definition = drawn = _changed(drawn, **changes)
+        if faults is not None or files is not None:
+            added = [Perturbation.model_validate(each) for each in faults or ()]
+            definition = drawn = with_faults(with_files(drawn, files or {}), added)
         prepared = PreparedTask(drawn, registry, runner.redactor)
         chosen = runner.settings.agents
         if agent is None and len(chosen) > 1:
@@ -156,10 +163,8 @@ class TaskRunner:
             pytest.skip(f"{prepared.task.id}: {reason}")
         entry = self._entry(item, definition, name, config, run_id)
         runner.link.send("added", entry.model_dump())
-        toolset, replays = (
-            runner.toolset(prepared.task, registry, chosen.get(name, name), built),
-            runner.recording_of(entry, 0),
-        )
+        toolset = runner.toolset(prepared.task, registry, chosen.get(name, name), built)
+        replays = runner.recording_of(entry, 0)
         return Job(runner.sweep, entry, 0, prepared, built, config, self._make_sandbox, toolset, replays)
 
     def _entry(self, item: pytest.Item, task: TaskDefinition, agent: str, config: Config, run_id: str | None) -> Entry:
@@ -206,12 +211,6 @@ class TaskRunner:
                     return found
                 known.append(f"{file.parent.name}/{file.stem}")
         raise TaskError(f"there is no task {task!r}{did_you_mean(task, known)}")
-
-
-def _changed(
-    task: TaskDefinition, faults: Iterable[object] = (), files: Mapping[str, str] | None = None
-) -> TaskDefinition:
-    return with_faults(with_files(task, files or {}), [Perturbation.model_validate(each) for each in faults])
 
 
 def suit_hypothesis(test: Any) -> None:

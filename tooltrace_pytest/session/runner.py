@@ -24,13 +24,14 @@ from tooltrace_pytest.engine.agents import accepts, as_agent, refusal
 from tooltrace_pytest.engine.capabilities import require_usage
 from tooltrace_pytest.engine.clock import LoopWatch, within
 from tooltrace_pytest.engine.crashes import describe_crash
+from tooltrace_pytest.engine.launch import given_plugin
 from tooltrace_pytest.engine.loop import TrialLoop
 from tooltrace_pytest.engine.plugins.entry_points import EntryPointBridge
 from tooltrace_pytest.engine.registry import Registry
 from tooltrace_pytest.engine.tools.toolset import Toolset
 from tooltrace_pytest.engine.trial.attempt import Attempt
 from tooltrace_pytest.engine.trial.jobs import Job, SweepContext
-from tooltrace_pytest.engine.worker_share import share_of
+from tooltrace_pytest.engine.worker_share import Share
 from tooltrace_pytest.host.limits import allow_open_files
 from tooltrace_pytest.host.scratch import Scratch
 from tooltrace_pytest.session.link import Link
@@ -46,7 +47,7 @@ class Runner:
         self.link = link
         self.settings = link.settings
         self.redactor = self.settings.redactor()
-        self.share = share_of(config)
+        self.share = given_plugin(config, Share) or Share()
         self.task_files: dict[tuple[str, bool], Path] = {}
         """Each task's file, by its id and whether it is installed."""
         self.bridge = EntryPointBridge(self.settings.trusted, config.rootpath)

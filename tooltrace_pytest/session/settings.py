@@ -10,6 +10,7 @@ from typing import Annotated, Any, Self
 import pytest
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
+from tooltrace_pytest.analysis.rates import Rate
 from tooltrace_pytest.api.defaults import RESULTS_FOLDER
 from tooltrace_pytest.api.errors import TaskError, UsageError
 from tooltrace_pytest.api.results import TrustProfile
@@ -36,11 +37,6 @@ def _shard(value: object) -> object:
     return int(found[1]), int(found[2])
 
 
-def _share(value: object) -> object:
-    return float(value[:-1]) / 100 if isinstance(value, str) and value.endswith("%") else value
-
-
-Rate = Annotated[float, BeforeValidator(_share), Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
 Money = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
@@ -216,6 +212,11 @@ def read_settings(config: pytest.Config, *, asked: bool) -> Settings:
     if plan:
         _refuse_changes(plan, settings)
     return settings
+
+
+def agents_in_ini(config: pytest.Config) -> list[str]:
+    named = _values({"agent": config.getini("tooltrace_agent")}, config.rootpath)["agent"]
+    return [each.rpartition("=")[2] for each in named]
 
 
 def _check_trust(settings: Settings, config: pytest.Config) -> None:

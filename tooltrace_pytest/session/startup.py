@@ -8,15 +8,16 @@ from importlib import import_module
 import pytest
 
 from tooltrace_pytest.api.errors import ToolTraceError, UsageError
-from tooltrace_pytest.engine.experiments import experiment_of
-from tooltrace_pytest.engine.launch import launch_of
+from tooltrace_pytest.engine.experiments import Experiment
+from tooltrace_pytest.engine.launch import given_plugin, launch_of
 from tooltrace_pytest.engine.registry import BUILTIN_PLUGINS
-from tooltrace_pytest.engine.worker_share import share_of
+from tooltrace_pytest.engine.worker_share import Share
 from tooltrace_pytest.session.controller import Controller
-from tooltrace_pytest.session.coordinator import Message
+from tooltrace_pytest.session.coordinator import INTERRUPTED, Message
+from tooltrace_pytest.session.guard import Guard
 from tooltrace_pytest.session.interrupts import Interrupts
 from tooltrace_pytest.session.items import ITEM_RUNNER, ItemRunner
-from tooltrace_pytest.session.link import INTERRUPTED, Link
+from tooltrace_pytest.session.link import Link
 from tooltrace_pytest.session.planning import Planner
 from tooltrace_pytest.session.runner import RUNNER, Runner
 from tooltrace_pytest.session.settings import read_settings
@@ -29,7 +30,9 @@ _starting = threading.Lock()  # Each worker's messages arrive on a thread of the
 def start_sweep(config: pytest.Config) -> None:
     """For a run that asked for tasks."""
     if config.getoption("tooltrace_audit"):
-        config.pluginmanager.register(import_module("tooltrace_pytest.session.audit").AuditTally(config))
+        from tooltrace_pytest.session.audit import AuditTally
+
+        config.pluginmanager.register(AuditTally(config))
     with _as_usage_error(config):
         if _has_workers(config):
             coordinator = _controller(config, asked=True).coordinator
@@ -41,10 +44,10 @@ def start_sweep(config: pytest.Config) -> None:
             own = runner(config, asked=True)
             config.pluginmanager.register(Sources(config, own))
             config.pluginmanager.register(Planner(config, own))
-            if experiment := experiment_of(config):
-                config.pluginmanager.register(
-                    import_module("tooltrace_pytest.session.experiments").Conductor(experiment)
-                )
+            if experiment := given_plugin(config, Experiment):
+                from tooltrace_pytest.session.experiments import Conductor
+
+                config.pluginmanager.register(Conductor(experiment))
             if own.settings.cluster and not config.getoption("collectonly"):
                 from tooltrace_pytest.session.cluster.sweep import ClusterSweep
 
@@ -67,21 +70,20 @@ def runner(config: pytest.Config, *, asked: bool) -> Runner:
             if hasattr(config, "workerinput"):
                 given = config.workerinput
                 link.connect_by(given["tooltrace_channel"], config.rootpath if given["tooltrace_remote"] else None)
-            elif channel := share_of(config).channel:
-                link.connect_by(channel, config.rootpath)
+            elif (share := given_plugin(config, Share)) and share.channel:
+                link.connect_by(share.channel, config.rootpath)
             else:
                 link.connect(_controller(config, asked=asked).coordinator)
             if (trust := link.settings.trusted).is_guarded:
-                config.pluginmanager.register(import_module("tooltrace_pytest.session.guard").Guard(config, trust))
+                config.pluginmanager.register(Guard(config, trust))
         config.stash[RUNNER] = Runner(config, link)
         config.pluginmanager.register(bridge := config.stash[RUNNER].bridge)
         launch_of(config).failed_plugins = bridge.failed
         items = config.stash[ITEM_RUNNER] = ItemRunner(config, config.stash[RUNNER])
         config.pluginmanager.register(items)
-        stop = INTERRUPTED.model_dump()
-        config.pluginmanager.register(
-            Interrupts(lambda: link.send("stop", stop), can_wait=lambda: items.has_work or bool(experiment_of(config)))
-        )
+        stop, is_experiment = INTERRUPTED.model_dump(), bool(given_plugin(config, Experiment))
+        interrupts = Interrupts(lambda: link.send("stop", stop), can_wait=lambda: items.has_work or is_experiment)
+        config.pluginmanager.register(interrupts)
     return config.stash[RUNNER]
 
 

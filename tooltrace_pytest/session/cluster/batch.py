@@ -1,7 +1,6 @@
 """A program: the pytest process that runs one batch in a worker's checkout. `relay.py` starts it."""
 
 import os
-import socket
 import sys
 import threading
 from collections.abc import Callable, Sequence
@@ -17,6 +16,7 @@ from tooltrace_pytest.api.versions import FRAMEWORK_VERSION
 from tooltrace_pytest.bundles.plans import Entry
 from tooltrace_pytest.engine.launch import require_valid_tasks, run_pytest
 from tooltrace_pytest.engine.worker_share import Share
+from tooltrace_pytest.session.cluster.pipes import hang_up
 from tooltrace_pytest.session.coordinator import Message
 
 
@@ -32,14 +32,13 @@ class _Channel:
         if message[0] == "stop" and message[1]["reason"] == "interrupted":
             self._cut()  # This machine is going away. The sweep goes on without it.
             return
-        with self._sending:
+        with self._sending, suppress(OSError):  # The relay is gone, which `listen` finds too.
             self._connection.send_bytes(execnet.dumps(message))
 
     def _cut(self) -> None:
         """The trials that are cancelled from here on go unreported, and so are run again."""
         self.is_cut = True
-        with suppress(OSError), socket.socket(fileno=os.dup(self._connection.fileno())) as line:
-            line.shutdown(socket.SHUT_RDWR)
+        hang_up(self._connection, keep_listening=False)
 
     def receive(self) -> Any:
         return execnet.loads(self._connection.recv_bytes())

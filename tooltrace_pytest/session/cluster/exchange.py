@@ -5,16 +5,18 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import execnet
-from distributed import Client, Future, Queue
+from distributed import Client, Event, Future, Queue
 
 from tooltrace_pytest.analysis.sweep import Stop
 from tooltrace_pytest.api.errors import TaskError, UsageError
 from tooltrace_pytest.api.text import counted, one_line
 from tooltrace_pytest.session.cluster.relay import SILENCE_SECONDS, run_batch
 from tooltrace_pytest.session.coordinator import Coordinator, Message
+from tooltrace_pytest.session.settings import Settings
 
 _RETRIES = 2
 _PAUSE_SECONDS = 0.01
@@ -28,13 +30,13 @@ Indices = dict[str, list[int]]
 @dataclass(frozen=True, slots=True)
 class Consignment:
     assignment: bytes
-    settings: str
+    settings: Settings
 
 
 @dataclass(slots=True)
 class _Batch:
     trials: Indices
-    settings: str
+    settings: Settings
     skipped: set[str] = field(default_factory=set)
     """The entries that its latest attempt skipped."""
     suspects: set[str] = field(default_factory=set)
@@ -60,6 +62,8 @@ class Exchange:
             raise UsageError(f"no Dask scheduler answers at {address}: {one_line(str(error), 200)}") from None
         self._coordinator = coordinator
         self._inbox = Queue(f"tooltrace-{secrets.token_hex(6)}", client=self._client)
+        self._open = Event(self._inbox.name, client=self._client)
+        """Set while a batch that starts should run."""
         self._consign = consign
         self._batches: list[_Batch] = []
         self._not_skipped: set[str] = set()
@@ -75,6 +79,7 @@ class Exchange:
         return sum(self._client.nthreads().values())
 
     def start(self, batches: Iterable[Indices]) -> None:
+        self._open.set()
         for trials in batches:
             self._submit(trials)
         self._thread.start()
@@ -99,15 +104,18 @@ class Exchange:
             while self._futures or self._attempts:
                 # Before the inbox is read, since a batch has said everything by the time that it is done.
                 done = [number for number, future in self._futures.items() if future.done()]
+                if stopping := bool(self._coordinator.stopped):
+                    self._open.clear()
                 self._listen()
                 for number in done:
                     self._finish(number)
                 if time.monotonic() > roll_call:
                     self._lose_the_absent()
                     roll_call = time.monotonic() + _ROLL_CALL_SECONDS
-                if self._coordinator.stopped:
+                if stopping:
                     self._cancel_those_waiting()
                 self._speak()
+            self._open.clear()  # The scheduler keeps an event for as long as it is set.
         except Exception as error:
             message = f"the Dask cluster was lost: {one_line(repr(error), 200)}; resume the sweep once it is back"
             self._coordinator.stop(Stop(reason="fatal", message=message))
@@ -130,18 +138,17 @@ class Exchange:
             self._batches[number].skipped.clear()
             self._attempts[name] = _Attempt(number, address, Queue(name, client=self._client))
         elif kind == "said" and (attempt := self._attempts.get(name)):
+            batch = self._batches[attempt.number]
             for frame in details[0]:
                 message: Any = execnet.loads(frame)
                 if message[0] == "skipped":
-                    self._batches[attempt.number].skipped.add(message[1])
+                    batch.skipped.add(message[1])
                     self._skipped.add(message[1])
-                self._coordinator.receive(name, lambda reply: self._post(attempt, reply), message)
+                self._coordinator.receive(name, partial(self._post, attempt), message, batch.settings)
         elif kind == "ended" and name in self._attempts:
             self._drop(name)
 
     def _post(self, attempt: _Attempt, message: Message) -> None:
-        if message[0] == "settings":
-            message = ("settings", self._batches[attempt.number].settings)
         with self._lock:
             attempt.unsent.append(execnet.dumps(message))
 
@@ -159,7 +166,7 @@ class Exchange:
         self._batches[attempt.number].suspects = set(in_flight)
         if in_flight:
             note = f"a Dask worker was lost with {counted(len(in_flight), 'trial')} in flight; its batch was retried"
-            self._coordinator.notes[note] = None
+            self._coordinator.note(note)
 
     def _lose_the_absent(self) -> None:
         """Their places must be freed now: the retry may wait behind batches that need them."""
@@ -179,7 +186,7 @@ class Exchange:
         else:
             what = self._task_of(*batch.trials) if len(batch.trials) == 1 else counted(len(batch.trials), "task")
             cause = one_line(str(future.exception()), 300)
-            self._coordinator.notes[f"Dask gave up a batch of {what}: {cause}"] = None
+            self._coordinator.note(f"Dask gave up a batch of {what}: {cause}")
 
     def _split(self, batch: _Batch) -> None:
         """Each suspect runs alone, so that a task that kills its process costs no other task its trials."""

@@ -1,20 +1,20 @@
 """What runs in a Dask worker: it starts a batch's process, and carries its messages through Dask's queues.
 
-Messages stay bytes here, so that a worker imports nothing of ours or of the project's.
+Messages stay bytes here, so that a worker imports neither pytest nor the project.
 """
 
-import os
 import secrets
-import socket
 import subprocess
 import sys
 import tempfile
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 
-from distributed import Queue, get_client, get_worker
+from distributed import Event, Queue, get_client, get_worker
+
+from tooltrace_pytest.session.cluster.pipes import hang_up
 
 SILENCE_SECONDS = 60
 """A controller that has said nothing for so long is gone."""
@@ -25,7 +25,17 @@ _PROGRAM = "from tooltrace_pytest.session.cluster.batch import main; main()"
 def run_batch(inbox: str, number: int, assignment: bytes) -> None:
     """Each attempt has a name of its own, which is also that of the queue that it listens to."""
     client, attempt, address = get_client(), f"{inbox}-{secrets.token_hex(6)}", get_worker().address
-    up, down = Queue(inbox, client=client), Queue(attempt, client=client)
+    with closing(Queue(inbox, client=client)) as up, closing(Queue(attempt, client=client)) as down:
+        up.put(("began", attempt, number, address))
+        try:
+            # Asked second: the controller reads its inbox once more after it clears this, so one of us hears the other.
+            if Event(inbox, client=client).is_set():
+                _run_process(assignment, attempt, up, down)
+        finally:
+            up.put(("ended", attempt))
+
+
+def _run_process(assignment: bytes, attempt: str, up: Queue, down: Queue) -> None:
     ours, theirs = Pipe()
     with tempfile.TemporaryFile() as output, ours:
         with theirs:
@@ -37,17 +47,13 @@ def run_batch(inbox: str, number: int, assignment: bytes) -> None:
         try:
             ours.send_bytes(assignment)
             listener.start()
-            up.put(("began", attempt, number, address))
             while frames := _frames_from(ours):
                 up.put(("said", attempt, frames))
         finally:
-            _hang_up(ours)
+            hang_up(ours, keep_listening=True)
             process.wait()
-            up.put(("ended", attempt))
             down.put(None)
             listener.join()
-            down.close()
-            up.close()
         if process.returncode:
             output.seek(max(0, output.tell() - 2000))
             raise RuntimeError(f"exit code {process.returncode}: {output.read().decode(errors='replace')}")
@@ -67,10 +73,4 @@ def _pass_down(queue: Queue, connection: Connection) -> None:
         while (frames := queue.get(timeout=SILENCE_SECONDS)) is not None:
             for frame in frames:
                 connection.send_bytes(frame)
-    _hang_up(connection)
-
-
-def _hang_up(connection: Connection) -> None:
-    """The process then cancels its trials and ends."""
-    with suppress(OSError), socket.socket(fileno=os.dup(connection.fileno())) as line:
-        line.shutdown(socket.SHUT_WR)
+    hang_up(connection, keep_listening=True)  # The process then cancels its trials and ends.

@@ -11,8 +11,7 @@ import pytest
 from tooltrace_pytest.api.errors import missing_extra
 from tooltrace_pytest.api.versions import FRAMEWORK_VERSION
 from tooltrace_pytest.bundles.plans import Plan
-from tooltrace_pytest.session.coordinator import Coordinator
-from tooltrace_pytest.session.link import INTERRUPTED
+from tooltrace_pytest.session.coordinator import INTERRUPTED, Coordinator
 from tooltrace_pytest.session.runner import Runner
 from tooltrace_pytest.session.settings import task_sources
 from tooltrace_pytest.session.slots import Slot
@@ -78,7 +77,7 @@ class ClusterSweep:
         }
         return Consignment(
             execnet.dumps((FRAMEWORK_VERSION, settings.model_dump(include={"trust", "allow_plugin"}), trials)),
-            settings.model_copy(update=own | task_sources(entries, self._config)).model_dump_json(),
+            settings.model_copy(update=own | task_sources(entries, self._config)),
         )
 
     @pytest.hookimpl(tryfirst=True)
