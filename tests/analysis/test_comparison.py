@@ -14,7 +14,7 @@ from tooltrace_pytest.analysis.comparison import compare
 from tooltrace_pytest.analysis.comparison_text import comparison_lines, comparison_markdown
 from tooltrace_pytest.analysis.metrics import choose_metrics
 from tooltrace_pytest.analysis.sequential import SequentialGate, refusals_before_running
-from tooltrace_pytest.analysis.sides import DECIDED, TaskRecord, complete_rounds, side_of
+from tooltrace_pytest.analysis.sides import TaskRecord, complete_rounds, side_of
 from tooltrace_pytest.analysis.verdicts import bare_verdicts
 from tooltrace_pytest.stats.samples import Sample
 
@@ -181,7 +181,7 @@ def test_the_sequential_gate_looks_only_at_whole_rounds():
     ledger = ledger_of(plan, [rate(3, 7)] * 19 + [rate(3, 0)])
     assert complete_rounds(plan, ledger) == 3
     assert [gate.after_round(ledger, rounds) for rounds in (1, 2, 3)] == ["continue", "continue", "no_worse"]
-    stored = side_of(plan, ledger, DECIDED)
+    stored = side_of(plan, ledger, "decided")
     assert compare(side([rate(10, 0)] * 20), stored).verdict == gate.comparison(ledger, 3).verdict
     assert "sequential gate" in compare(stored, side([rate(10, 0)] * 20)).incomparable[0]
     assert gate.after_round(ledger_of(plan, [rate(0, 1)] * 20), 1) == "regressed"

@@ -129,6 +129,21 @@ def test_an_interrupted_sweep_cannot_become_a_baseline():
     assert "interrupted" in report("bad", "good", "--json").json["incomparable"][0]
 
 
+@pytest.mark.parametrize("sort_keys", [False, True])
+def test_a_reformatted_report_still_says_how_its_sweep_ended(sort_keys):
+    file = first("good", "benchmark-*.json")
+    stored = json.loads(file.read_text()) | {"stopped": {"reason": "interrupted", "message": "interrupted"}}
+    file.write_text("\ufeff" + json.dumps(stored, indent=2, sort_keys=sort_keys), newline="\r\n")
+    assert refused(cli("baseline", "--name=main", "--from=good"), "interrupted")
+
+
+def test_a_newer_report_is_refused_with_or_without_its_plan():
+    file = first("good", "benchmark-*.json")
+    file.write_text(file.read_text().replace('"schema_version": 1', '"schema_version": 2', 1))
+    for source in ("good", shutil.copy(file, "alone.json")):
+        assert "schema_version 2 needs a newer" in report(source, "bad").err
+
+
 def test_a_tampered_result_is_an_error():
     (first("bad") / "result.json").write_text((first("good") / "result.json").read_text())
     assert report("good", "bad").code == 5
@@ -205,7 +220,7 @@ def test_usage_errors():
 
 def test_power():
     assert cli("power", "--json").json["runs_needed_for"] == {"0.05": 1570, "0.10": 393, "0.20": 99}
-    assert cli("power", "--detect=0.1", "--json").json["runs_per_arm"] == 393
+    assert cli("power", "--detect=10%", "--json").json["runs_per_arm"] == 393
     answer = cli("power", "--detect=0.1", "--from", SAMPLE, "--json").json
     plan, pilot = answer["plan"], answer["sweep"]
     assert 0 <= plan["runs_per_task"] * 3 - answer["runs_per_arm"] < 3

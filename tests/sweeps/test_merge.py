@@ -50,7 +50,8 @@ def test_the_gate_runs_once_after_the_merge(sharded):
     assert [run.code for run in sharded.shard_runs] == [0, 0, 0]
     assert "these numbers describe a slice" in sharded.shard_runs[0].out
     assert sharded.cli("merge", "s0", "s1", "s2").code == 5
-    assert sharded.cli("merge", "s0", "s1", "s2", "--min-success-rate=0.1").code == 0
+    assert sharded.cli("merge", "s0", "s1", "s2", "--min-success-rate=10%").code == 0
+    assert sharded.cli("merge", "s0", "s1", "s2", "--min-success-rate=nan").code == 2
 
 
 def test_a_missing_shard_is_named(sharded):
@@ -72,7 +73,14 @@ def test_two_results_for_one_trial_are_refused_but_a_copy_is_not(sharded):
     assert run.code == 5
     assert "different results for the same trials" in run.err
     shutil.copytree(sharded.root / "s1", sharded.root / "copy")
-    assert sharded.cli("merge", "s0", "s1", "copy", "s2", "--json").json["summary"]["overall"]["n"] == 28
+    merged = sharded.cli("merge", "s0", "s1", "copy", "s2", "--json").json
+    assert merged["summary"]["overall"]["n"] == len(merged["results"]) == 28
+
+
+def test_bundles_without_a_plan_are_sent_to_report(sharded):
+    shutil.copytree(sharded.root / "s1", sharded.root / "old", ignore=shutil.ignore_patterns("plan-*"))
+    run = sharded.cli("merge", "old")
+    assert (run.code, "tooltrace report --bundles" in run.err) == (2, True)
 
 
 def test_a_deleted_trial_shows(sharded):

@@ -147,3 +147,11 @@ def test_an_unfinished_sweep_says_how_to_finish_it(project):
     assert run.code == 5
     assert "graded 1 trial of" in run.err
     assert "put its tasks back as they were and --resume it" in run.err
+
+
+def test_the_ini_files_limit_and_shard_leave_no_task_out(project):
+    project.tasks(3)
+    project.cli("benchmark")
+    project.write("pytest.ini", "[pytest]\ntooltrace_limit = 2\ntooltrace_shard = 0/2")
+    run = project.cli("rescore")
+    assert (run.code, len(rescored(project))) == (0, 3), run

@@ -4,24 +4,21 @@ import json
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from tooltrace_pytest.analysis.comparison import baseline_flaws
 from tooltrace_pytest.analysis.sides import Side, TaskRecord
-from tooltrace_pytest.api.errors import ToolTraceError, UsageError
-from tooltrace_pytest.api.text import first_problem
+from tooltrace_pytest.api.errors import UsageError
+from tooltrace_pytest.bundles.json_files import read_json
 from tooltrace_pytest.bundles.store import make_folder, replace_file
 from tooltrace_pytest.stats.samples import Sample
-
-T = TypeVar("T")
 
 FOLDER = "tooltrace-baselines"
 BUNDLE_NAMES = ".tooltrace-baselines.json"
 """ToolTrace Bench's file, from each name to a bundle's absolute path."""
 _NAME = re.compile(r"\w[\w.-]{0,99}(?:/\w[\w.-]{0,99}){0,4}")
-_MAX_BYTES = 2**30
 
 _Count = Annotated[int, Field(ge=1, le=10**6)]
 _Size = Annotated[float, Field(ge=0, le=1e60)]
@@ -107,11 +104,8 @@ def _line(task: TaskRecord) -> str:
 
 
 def read_baseline(path: Path) -> Side:
-    version = read_json(dict[str, Any], path).get("baseline_version")
-    if version is None:
+    if "baseline_version" not in read_json(dict[str, Any], path):
         raise UsageError(f"{path} is neither a baseline nor a benchmark-*.json with its results")
-    if isinstance(version, int) and version > 1:
-        raise UsageError(f"{path}: baseline_version {version!r} needs a newer tooltrace-pytest")
     stored = read_json(BaselineFile, path)
     tasks = {
         task_id: TaskRecord(
@@ -124,21 +118,3 @@ def read_baseline(path: Path) -> Side:
 
 def write_named_bundles(root: Path, bundles: dict[str, str]) -> None:
     replace_file(root / BUNDLE_NAMES, [json.dumps(bundles, indent=2).encode(), b"\n"])
-
-
-def read_json(shape: type[T], path: Path) -> T:
-    try:
-        if not path.is_file() or path.stat().st_size > _MAX_BYTES:
-            raise UsageError(f"{path} is not a file of at most 1 GiB")
-        return parse_json(shape, path.read_bytes(), path)
-    except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}") from None
-
-
-def parse_json(shape: type[T], content: bytes, path: Path, error_type: type[ToolTraceError] = UsageError) -> T:
-    try:
-        return TypeAdapter(shape).validate_json(content.decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise error_type(f"{path} is not UTF-8 text") from None
-    except ValidationError as failure:
-        raise error_type(f"{path}: {first_problem(failure.errors())}") from None

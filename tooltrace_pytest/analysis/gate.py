@@ -17,19 +17,20 @@ from tooltrace_pytest.bundles.plans import GateRule, Plan
 
 
 class GatedReport(SweepReport):
-    gate: Comparison
-    gate_code: int = Field(exclude=True)
+    gate: Comparison | None = Field(None, exclude_if=lambda gate: gate is None)
+    gate_code: int = Field(0, exclude=True)
 
     @property
     def tasks_to_explain(self) -> Collection[str]:
-        return [mover.task_id for mover in self.gate.moved]
+        return [mover.task_id for mover in self.gate.moved] if self.gate else ()
 
     def gate_lines(self) -> Iterable[str]:
-        return comparison_lines(self.gate)
+        return comparison_lines(self.gate) if self.gate else ()
 
     def gate_properties(self) -> Iterable[tuple[str, object]]:
-        yield "tooltrace_gate", self.gate.verdict
-        yield from ((f"tooltrace_gate_{row.metric}", row.verdict) for row in self.gate.metrics)
+        if self.gate:
+            yield "tooltrace_gate", self.gate.verdict
+            yield from ((f"tooltrace_gate_{row.metric}", row.verdict) for row in self.gate.metrics)
 
     def exit_code(self) -> int:
         return self.gate_code or super().exit_code()
@@ -49,15 +50,14 @@ class Gate:
         """Refuse a sweep that could never be compared, before it is paid for."""
         agents = {entry.agent for entry in plan.entries}
         scripted = self._baseline.scripted if agents == {self._baseline.agent} else agents == {"scripted"}
-        versions = _versions(plan)
-        if reasons := refusals_before_running(self._baseline, plan, scripted=scripted, versions=versions):
+        if reasons := refusals_before_running(self._baseline, plan, scripted=scripted):
             raise UsageError(f"cannot compare with the baseline {self._rule.baseline}: {'; '.join(reasons)}")
 
     def look(self, plan: Plan, ledger: Ledger) -> Stop | None:
         """After each trial. A sequential gate judges every round that is newly complete, and may end the sweep."""
         while self._rule.sequential and not self._decided and self._round_is_complete(plan, ledger):
             self._rounds, self._next_entry = self._rounds + 1, 0
-            gate = SequentialGate(self._baseline, plan, self._metrics, _versions(plan))
+            gate = SequentialGate(self._baseline, plan, self._metrics)
             if (decision := gate.after_round(ledger, self._rounds)) != "continue":
                 self._decided = gate.comparison(ledger, self._rounds)
                 rounds = f"{self._rounds:,} of {plan.conditions.runs:,} rounds"
@@ -82,7 +82,7 @@ class Gate:
         comparison = self._decided
         if comparison is None:
             rounds = plan.conditions.runs if self._rule.sequential else None
-            current = side_of(plan, ledger, stopped, rounds=rounds, versions=_versions(plan))
+            current = side_of(plan, ledger, stopped, rounds=rounds)
             comparison = compare(self._baseline, current, self._metrics, common_tasks=True)
         strict = self._rule.require_conclusive
         found = comparison.problems(require_conclusive=strict)
@@ -91,7 +91,3 @@ class Gate:
         code = 0 if report.problems and not comparison.regressed else comparison.gate_code(require_conclusive=strict)
         notes = [*report.notes, *filter(None, [append_step_summary(comparison_markdown(comparison))])]
         return GatedReport(**{**dict(report), "problems": problems, "notes": notes}, gate=comparison, gate_code=code)
-
-
-def _versions(plan: Plan) -> dict[str, str]:
-    return {entry.task_id: entry.version for entry in plan.entries if entry.version}

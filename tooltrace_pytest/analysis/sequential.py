@@ -1,6 +1,6 @@
 """A gate that looks after each round, and stops the sweep once it has its answer."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -20,17 +20,10 @@ class SequentialGate:
     It stops when any metric has regressed, or when every measured metric is no worse than its margin.
     """
 
-    def __init__(
-        self,
-        baseline: Side,
-        plan: Plan,
-        metrics: Sequence[Metric] = UNTIMED_METRICS,
-        versions: Mapping[str, str] | None = None,
-    ) -> None:
+    def __init__(self, baseline: Side, plan: Plan, metrics: Sequence[Metric] = UNTIMED_METRICS) -> None:
         self._baseline = baseline
         self._plan = plan
         self._metrics = metrics
-        self._versions = versions
 
     def after_round(self, ledger: Ledger, rounds: int) -> Decision:
         """From the first `rounds` trials of each task; later ones are ignored. The last round never continues."""
@@ -50,14 +43,12 @@ class SequentialGate:
 
     def _side(self, ledger: Ledger, rounds: int) -> Side:
         fields = {"success", *(metric.field for metric in self._metrics)}
-        return side_of(self._plan, ledger, rounds=rounds, versions=self._versions, fields=fields)
+        return side_of(self._plan, ledger, rounds=rounds, fields=fields)
 
 
-def refusals_before_running(
-    baseline: Side, plan: Plan, *, scripted: bool, versions: Mapping[str, str] | None = None
-) -> list[str]:
+def refusals_before_running(baseline: Side, plan: Plan, *, scripted: bool) -> list[str]:
     """Why a gate, fixed or sequential, is bound to refuse this sweep: to be asked before it is paid for."""
     agents = sorted({entry.measured_agent for entry in plan.entries if not entry.skipped})
     flaws = list(scope_flaws(agents, plan.shard))
-    planned = replace(side_of(plan, {}, versions=versions), scripted=scripted, flaws=flaws)
+    planned = replace(side_of(plan, {}), scripted=scripted, flaws=flaws)
     return refusals(baseline, planned, common_tasks=True)

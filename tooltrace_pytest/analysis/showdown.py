@@ -8,9 +8,9 @@ from pydantic import BaseModel
 
 from tooltrace_pytest.analysis.headline import dollars
 from tooltrace_pytest.analysis.power import Reach, reach
-from tooltrace_pytest.analysis.sides import entries_by_task, trials_of
+from tooltrace_pytest.analysis.sides import trials_of
 from tooltrace_pytest.analysis.summary import Flakiness, Overall, TaskTrials, Variance, summarize_overall
-from tooltrace_pytest.analysis.sweep import Ledger
+from tooltrace_pytest.analysis.sweep import Ledger, entries_by_task
 from tooltrace_pytest.api.answers import Answer, table
 from tooltrace_pytest.api.errors import ToolTraceError, UsageError
 from tooltrace_pytest.api.text import clip, counted, one_line, percent

@@ -3,13 +3,12 @@
 import hashlib
 import json
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tooltrace_pytest.analysis.figures import Figures
-from tooltrace_pytest.analysis.sweep import Ledger
+from tooltrace_pytest.analysis.sweep import Ledger, StopReason, entries_by_task
 from tooltrace_pytest.api.text import clip, counted, percent
 from tooltrace_pytest.api.versions import COMPATIBILITY_KEY
 from tooltrace_pytest.bundles.plans import Entry, Plan
@@ -33,8 +32,6 @@ FIELDS = (
     "provider_cost_reported",
     "cost_usd",
 )
-DECIDED = "decided"
-"""The reason that a sweep stopped, when a sequential gate stopped it."""
 
 _LONGEST_SETTING = 120
 _FOLDERS = re.compile(r"""(?:\[REDACTED\]|(?<![\w:/.<\]}-])|(?<=file://))/(?:[^\s/"']+/)+""")
@@ -81,24 +78,21 @@ class Side:
 def side_of(
     plan: Plan,
     ledger: Ledger,
-    stopped: str | None = None,
+    stopped: StopReason | None = None,
     *,
     rounds: int | None = None,
-    versions: Mapping[str, str] | None = None,
     fields: Collection[str] = FIELDS,
 ) -> Side:
     """From a sweep, live or stored. `stopped` is the reason that it ended early, if it did.
 
-    With `rounds`, only so many trials of each task count. `versions` gives each task's version by id,
-    which is needed only against results that have no fingerprints.
+    With `rounds`, only so many trials of each task count.
     """
-    if stopped == DECIDED and rounds is None:
+    if stopped == "decided" and rounds is None:
         rounds = complete_rounds(plan, ledger)
     tasks, ran = {}, []
     for task_id, entries in entries_by_task(plan.entries).items():
         planned, trials = trials_of(entries, ledger, rounds)
-        version = (versions or {}).get(entries[0].task_id)
-        tasks[task_id] = TaskRecord(entries[0].fingerprint, version, planned, samples_of(trials, fields))
+        tasks[task_id] = TaskRecord(entries[0].fingerprint, entries[0].version, planned, samples_of(trials, fields))
         ran += trials
     agents = sorted({entry.measured_agent for entry in plan.entries if not entry.skipped})
     conditions = plan.conditions
@@ -116,17 +110,6 @@ def side_of(
     )
     side.flaws += [*scope_flaws(agents, plan.shard), *trial_flaws(side, ran, stopped, plan.coverage_floor)]
     return side
-
-
-def entries_by_task(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
-    """Those that were not skipped. Different tasks that Python tests gave one id are kept apart."""
-    variants = Counter(task_id for task_id, _ in {(entry.task_id, entry.fingerprint) for entry in entries})
-    tasks: dict[str, list[Entry]] = {}
-    for entry in entries:
-        if not entry.skipped:
-            name = entry.task_id if variants[entry.task_id] == 1 else f"{entry.task_id}@{entry.fingerprint[:8]}"
-            tasks.setdefault(name, []).append(entry)
-    return dict(sorted(tasks.items()))
 
 
 def trials_of(entries: Sequence[Entry], ledger: Ledger, rounds: int | None = None) -> tuple[int, list[Figures]]:
@@ -170,7 +153,7 @@ def scope_flaws(agents: Sequence[str], shard: tuple[int, int] | None) -> Iterato
         yield "is only shard {}/{} of a sweep; `tooltrace merge` gives the whole".format(*shard)
 
 
-def trial_flaws(side: Side, ran: Sequence[Figures], stopped: str | None, coverage_floor: float) -> Iterator[str]:
+def trial_flaws(side: Side, ran: Sequence[Figures], stopped: StopReason | None, coverage_floor: float) -> Iterator[str]:
     planned, measured = side.planned, side.measured
     finished = sum(trial.outcome != "cancelled" for trial in ran)
     if replayed := sum(trial.replayed for trial in ran):

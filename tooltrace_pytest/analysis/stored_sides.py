@@ -21,12 +21,14 @@ from tooltrace_pytest.analysis.sides import (
     trial_flaws,
     without_secrets,
 )
-from tooltrace_pytest.analysis.sweep import Stop, report_path
-from tooltrace_pytest.api.errors import BundleError, UsageError
+from tooltrace_pytest.analysis.stored_sweeps import Ending, planned_result, stored_stop, stored_trials
+from tooltrace_pytest.analysis.sweep import StopReason
+from tooltrace_pytest.api.errors import UsageError
 from tooltrace_pytest.api.results import EvalResult
 from tooltrace_pytest.api.text import did_you_mean
+from tooltrace_pytest.bundles.json_files import read_json
 from tooltrace_pytest.bundles.plans import COVERAGE_FLOOR, Plan, find_plan, plan_path, read_plans
-from tooltrace_pytest.bundles.store import SUFFIX, Bundle
+from tooltrace_pytest.bundles.store import SUFFIX, Bundle, parse
 from tooltrace_pytest.stats.samples import Sample
 
 _OLD_RUN_ID = re.compile(r"([0-9a-f]{12})-.+-\d+")
@@ -37,10 +39,6 @@ class _Keyed(BaseModel):
     compatibility_key: str
 
 
-class _Ending(BaseModel):
-    stopped: Stop | None = None
-
-
 class _Planned(BaseModel):
     planned: int = 0
 
@@ -49,7 +47,7 @@ class _Summary(BaseModel):
     per_task: dict[str, _Planned] = {}
 
 
-class _Report(_Keyed, _Ending):
+class _Report(_Keyed, Ending):
     """As much of `benchmark-*.json` as ToolTrace Bench's and ours need."""
 
     shard: tuple[int, int] | None = None
@@ -75,9 +73,9 @@ def load_side(source: str, root: Path) -> Side:
     kind, _, sweep_id = path.stem.partition("-")
     if kind in ("benchmark", "plan") and plan_path(path.parent, sweep_id).exists():
         return _from_plan(path.parent, find_plan(path.parent, sweep_id))
-    if "results" not in baselines.read_json(dict[str, Any], path):
+    if "results" not in read_json(dict[str, Any], path):
         return baselines.read_baseline(path)
-    report = baselines.read_json(_Report, path)
+    report = read_json(_Report, path)
     planned = {task: each.planned for task, each in report.summary.per_task.items()} if report.summary else {}
     stopped = report.stopped.reason if report.stopped else None
     side = _from_results(report.results, [report.compatibility_key], planned, stopped)
@@ -89,20 +87,15 @@ def is_bundle(path: Path) -> bool:
     return path.is_dir() and (path.suffix == SUFFIX or (path / "result.json").exists())
 
 
-def stored_stop(folder: Path, plan: Plan) -> Stop | None:
-    report = report_path(folder, plan.sweep_id)
-    return baselines.read_json(_Ending, report).stopped if report.exists() else None
-
-
 def compatibility_key(bundle: Bundle) -> str:
     path = bundle.path / "manifest.json"
-    return baselines.parse_json(_Keyed, bundle.read_unchecked(path.name), path, BundleError).compatibility_key
+    return parse(_Keyed, str(path), bundle.read_unchecked(path.name)).compatibility_key
 
 
 def _from_folder(folder: Path, choice: str | None) -> Side:
     paths = sorted(folder.glob(f"*{SUFFIX}"))
     plans = read_plans(folder)
-    if choice == "all":
+    if choice == "all" or (choice is None and _are_parts_of_one_set(plans)):
         sides = [side for plan in plans if (side := _from_plan(folder, plan)).flaws]
         return sides[0] if sides else _from_bundles(map(Bundle, paths))
     merged = {entry.key for plan in plans if not plan.shard for entry in plan.entries}
@@ -127,6 +120,14 @@ def _from_folder(folder: Path, choice: str | None) -> Side:
     return _from_plan(folder, chosen) if isinstance(chosen, Plan) else _from_bundles(chosen)
 
 
+def _are_parts_of_one_set(plans: Sequence[Plan]) -> bool:
+    """As from calling `run` again and again, or `benchmark` once for each task. No sweep repeats another."""
+    if len(plans) < 2 or any(plan.is_experiment or plan.shard for plan in plans):
+        return False
+    tasks = [task_id for plan in plans for task_id in {entry.task_id for entry in plan.entries}]
+    return len(set(tasks)) == len(tasks) or all(sum(entry.runs for entry in plan.entries) == 1 for plan in plans)
+
+
 def _choose(folder: Path, dates: dict[str, str], choice: str | None) -> str:
     newest_first = sorted(dates, key=dates.__getitem__, reverse=True)
     if choice == "latest" or (choice is None and len(dates) == 1):
@@ -143,20 +144,14 @@ def _choose(folder: Path, dates: dict[str, str], choice: str | None) -> str:
 
 def _from_plan(folder: Path, plan: Plan) -> Side:
     ledger: dict[str, dict[int, Figures]] = defaultdict(dict)
-    versions, keys, sandboxes, further = {}, set(), set(), defaultdict(list)
-    for entry in plan.entries:
-        for index in range(0 if entry.skipped else entry.runs):
-            if (path := folder / entry.bundle_name(index)).exists():
-                result = (bundle := Bundle(path)).result
-                if (result.run_id, result.task_fingerprint) != (entry.run_id(index), entry.fingerprint):
-                    raise BundleError(f"{path} is not the trial that the plan of sweep {plan.sweep_id} names")
-                ledger[entry.key][index] = Figures.of(result)
-                versions[entry.task_id] = result.task_version
-                further[entry.fingerprint].append(_further(result))
-                keys.add(compatibility_key(bundle))
-                sandboxes.add(result.isolation.sandbox if result.isolation else None)
+    keys, sandboxes, further = set(), set(), defaultdict(list)
+    for entry, index, bundle in stored_trials(folder, plan.entries):
+        ledger[entry.key][index] = Figures.of(result := planned_result(entry, index, bundle))
+        further[entry.fingerprint].append(_further(result))
+        keys.add(compatibility_key(bundle))
+        sandboxes.add(result.isolation.sandbox if result.isolation else None)
     stop = stored_stop(folder, plan)
-    side = side_of(plan, ledger, stop.reason if stop else None, versions=versions)
+    side = side_of(plan, ledger, stop.reason if stop else None)
     for task in side.tasks.values():
         task.samples.update(_further_samples(further[task.fingerprint or ""]))
     return _completed(side, keys, sandboxes)
@@ -168,7 +163,7 @@ def _from_bundles(bundles: Iterable[Bundle]) -> Side:
 
 
 def _from_results(
-    results: Sequence[EvalResult], keys: Iterable[str], planned: dict[str, int], stopped: str | None
+    results: Sequence[EvalResult], keys: Iterable[str], planned: dict[str, int], stopped: StopReason | None
 ) -> Side:
     """Without a plan, whose place `planned` takes as far as it can."""
     if not results:

@@ -1,7 +1,7 @@
 """`benchmark-<sweep id>.json`: a sweep's summary, and whether it may be green."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,13 +9,15 @@ from pydantic import BaseModel
 
 from tooltrace_pytest.analysis.figures import Figures
 from tooltrace_pytest.analysis.summary import Overall, Summary, TaskTrials, summarize, summarize_overall
+from tooltrace_pytest.api.errors import ToolTraceError, error_with_code
 from tooltrace_pytest.api.text import counted, percent
-from tooltrace_pytest.api.versions import COMPATIBILITY_KEY
+from tooltrace_pytest.api.versions import COMPATIBILITY_KEY, FRAMEWORK_VERSION
 from tooltrace_pytest.bundles.plans import Entry, Plan, Selection
 from tooltrace_pytest.bundles.store import replace_file
 
 Ledger = Mapping[str, Mapping[int, Figures]]
 """The trials that have a bundle, by their entry's key and their index."""
+RESULTS_LINE = b'  "results": ['
 StopReason = Literal["interrupted", "maxfail", "budget", "decided", "fatal"]
 
 
@@ -30,6 +32,9 @@ class Stop(BaseModel):
     def is_unplanned(self) -> bool:
         """Not a budget, a gate or `-x` doing what it was asked to."""
         return self.reason in ("fatal", "interrupted")
+
+    def as_error(self) -> ToolTraceError:
+        return error_with_code(self.exit_code, self.message)
 
 
 class SweepConfig(BaseModel):
@@ -64,6 +69,7 @@ class SweepReport(BaseModel):
     schema_version: Literal[1] = 1
     run_id: str
     created_at: str
+    framework_version: str = FRAMEWORK_VERSION
     compatibility_key: str = COMPATIBILITY_KEY
     plan_hash: str
     config: SweepConfig
@@ -107,10 +113,8 @@ class SweepReport(BaseModel):
 
 def report_on(plan: Plan, ledger: Ledger, stop: Stop | None = None, spent: float | None = None) -> SweepReport:
     planned: dict[str, dict[str, list[Entry]]] = {each.measured_agent: defaultdict(list) for each in plan.entries}
-    versions = Counter(task_id for task_id, _ in {(entry.task_id, entry.fingerprint) for entry in plan.entries})
-    for entry in plan.entries:
-        if not entry.skipped:  # Python tests may give one id to different tasks, which are no repeats of each other.
-            task = entry.task_id if versions[entry.task_id] == 1 else f"{entry.task_id}@{entry.fingerprint[:8]}"
+    for task, entries in entries_by_task(plan.entries).items():
+        for entry in entries:
             planned[entry.measured_agent][task].append(entry)
     agents = {agent: _summary(tasks, ledger) for agent, tasks in planned.items()}
     agents = agents or {agent: _summary({}, ledger) for agent in plan.conditions.agents}
@@ -145,6 +149,17 @@ def report_on(plan: Plan, ledger: Ledger, stop: Stop | None = None, spent: float
     )
 
 
+def entries_by_task(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
+    """Those that were not skipped. Different tasks that Python tests gave one id are kept apart."""
+    variants = Counter(task_id for task_id, _ in {(entry.task_id, entry.fingerprint) for entry in entries})
+    tasks: dict[str, list[Entry]] = {}
+    for entry in entries:
+        if not entry.skipped:
+            name = entry.task_id if variants[entry.task_id] == 1 else f"{entry.task_id}@{entry.fingerprint[:8]}"
+            tasks.setdefault(name, []).append(entry)
+    return dict(sorted(tasks.items()))
+
+
 def _scope_notes(plan: Plan) -> Iterator[str]:
     selection = plan.selection
     if selection.is_subset:
@@ -156,13 +171,13 @@ def _scope_notes(plan: Plan) -> Iterator[str]:
         yield f"shard {plan.shard[0]}/{plan.shard[1]}: {holds}. `tooltrace merge` gives the whole{gate}"
 
 
-def _summary(entries_by_task: Mapping[str, list[Entry]], ledger: Ledger) -> AgentSummary:
+def _summary(by_task: Mapping[str, list[Entry]], ledger: Ledger) -> AgentSummary:
     tasks = {
         task_id: TaskTrials(
             sum(entry.runs for entry in entries),
             [figures for entry in entries for figures in ledger.get(entry.key, {}).values()],
         )
-        for task_id, entries in sorted(entries_by_task.items())
+        for task_id, entries in by_task.items()
     }
     per_task = {task_id: summarize([trials]) for task_id, trials in tasks.items()}
     return AgentSummary(overall=summarize_overall(list(tasks.values())), per_task=per_task)
@@ -212,16 +227,21 @@ def report_path(out: Path, sweep_id: str) -> Path:
 
 
 def write_report(out: Path, report: SweepReport, plan: Plan, ledger: Ledger) -> None:
-    """Adds `results`, copied from the bundles one at a time, since a large sweep's do not fit in memory."""
+    replace_file(report_path(out, plan.sweep_id), with_results(report, bundle_paths(out, plan, ledger)))
 
-    def chunks() -> Iterator[bytes]:
-        yield report.model_dump_json(indent=2).encode().removesuffix(b"\n}") + b',\n  "results": ['
-        separator = b"\n"
-        for entry in plan.entries:
-            for index in sorted(() if entry.skipped else ledger.get(entry.key, ())):
-                with open(f"{out}/{entry.bundle_name(index)}/result.json", "rb", buffering=0) as result:
-                    yield separator + result.read()
-                separator = b",\n"
-        yield b"\n]}\n"
 
-    replace_file(report_path(out, plan.sweep_id), chunks())
+def bundle_paths(out: Path, plan: Plan, ledger: Ledger) -> Iterator[str]:
+    for entry in plan.entries:
+        for index in sorted(() if entry.skipped else ledger.get(entry.key, ())):
+            yield f"{out}/{entry.bundle_name(index)}"
+
+
+def with_results(report: SweepReport, bundles: Iterable[str]) -> Iterator[bytes]:
+    """Its JSON and `results`, copied from the bundles one at a time, since a large sweep's do not fit in memory."""
+    yield report.model_dump_json(indent=2).encode().removesuffix(b"\n}") + b",\n" + RESULTS_LINE
+    separator = b"\n"
+    for bundle in bundles:
+        with open(f"{bundle}/result.json", "rb", buffering=0) as result:
+            yield separator + result.read()
+        separator = b",\n"
+    yield b"\n]}\n"

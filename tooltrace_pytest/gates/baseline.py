@@ -21,12 +21,12 @@ class Recorded(Answer):
     sweep_id: str | None
     agent: str
     tasks: int
-    runs: int
+    trials: int
     scripted: bool
 
     def lines(self) -> list[str]:
         sweep = f" in sweep {self.sweep_id}" if self.sweep_id else ""
-        what = f"{counted(self.runs, 'trial')} of {counted(self.tasks, 'task')} by {self.agent}{sweep}"
+        what = f"{counted(self.trials, 'trial')} of {counted(self.tasks, 'task')} by {self.agent}{sweep}"
         return [f"baseline {self.baseline}: {what}, recorded in {self.file}"]
 
     def notices(self) -> list[str]:
@@ -37,7 +37,7 @@ def record(name: str, source: str | None, bundle: Path | None) -> Recorded:
     root = Path()
     if source is not None and bundle:
         raise UsageError("give --from or --bundle, not both")
-    if source is None and not bundle and not (root / _LATEST.partition("@")[0]).is_dir():
+    if source is None and not bundle and not (root / RESULTS_FOLDER).is_dir():
         raise UsageError(f"there is no {RESULTS_FOLDER} folder here; run a sweep, or give --from")
     path = bundle.absolute() if bundle else None
     side = load_side(str(path) if path else _LATEST if source is None else source, root)
@@ -60,6 +60,6 @@ def record(name: str, source: str | None, bundle: Path | None) -> Recorded:
         sweep_id=side.sweep_id,
         agent=side.agent,
         tasks=len(side.tasks),
-        runs=side.measured,
+        trials=side.measured,
         scripted=side.scripted,
     )

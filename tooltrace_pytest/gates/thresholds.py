@@ -7,8 +7,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel, Field
-from pydantic_core import to_json
+from pydantic import BaseModel, Field, RootModel
 
 from tooltrace_pytest.analysis import baselines
 from tooltrace_pytest.analysis.comparison import REGRESSION_EXIT, baseline_flaws, left_out_lines, shared_tasks
@@ -40,17 +39,12 @@ class Row(BaseModel):
         return self.metric, *values, "-" if self.delta is None else f"{self.delta:+,.7g}", verdict + limit
 
 
-class Compared(Answer):
-    comparisons: list[Row]
-
+class Compared(RootModel[list[Row]], Answer):
     def lines(self) -> Iterable[str]:
-        return table([("metric", "baseline", "current", "change", ""), *(row.cells() for row in self.comparisons)])
-
-    def json_chunks(self) -> Iterable[bytes]:
-        return [to_json(self.comparisons, indent=2), b"\n"]
+        return table([("metric", "baseline", "current", "change", ""), *(row.cells() for row in self.root)])
 
 
-class Regression(Answer):
+class Regression(Answer, serialize_by_alias=True):
     baseline_id: str | None
     current_id: str | None
     compatibility_key: str
@@ -59,10 +53,7 @@ class Regression(Answer):
     code: int = Field(serialization_alias="exit_code")
 
     def lines(self) -> Iterable[str]:
-        return Compared(comparisons=self.comparisons).lines()
-
-    def json_chunks(self) -> Iterable[bytes]:
-        return [self.model_dump_json(indent=2, by_alias=True).encode(), b"\n"]
+        return Compared(self.comparisons).lines()
 
     def exit_code(self) -> int:
         return self.code
@@ -76,7 +67,7 @@ class _Source(NamedTuple):
 
 def compare(baseline: str, current: str, metrics: str | None) -> Compared:
     names = _DEFAULT if metrics is None else metric_names(metrics, FIELDS)
-    return Compared(comparisons=_rows(_load(baseline), _load(current), names))
+    return Compared(_rows(_load(baseline), _load(current), names))
 
 
 def regression(baseline: str, current: str, thresholds: str) -> Regression:

@@ -13,7 +13,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from tooltrace_pytest.analysis.figures import Figures
-from tooltrace_pytest.analysis.stored_sides import stored_stop
+from tooltrace_pytest.analysis.stored_sweeps import stored_stop
 from tooltrace_pytest.analysis.sweep import Ledger, report_on, report_path, write_report
 from tooltrace_pytest.api.errors import BundleError
 from tooltrace_pytest.api.text import one_line

@@ -3,11 +3,12 @@
 import logging
 import threading
 from pathlib import Path
+from typing import cast
 
 from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 
-from tooltrace_pytest.analysis.stored_sides import stored_stop
+from tooltrace_pytest.analysis.stored_sweeps import stored_stop
 from tooltrace_pytest.analysis.sweep import report_path
 from tooltrace_pytest.api.errors import ToolTraceError
 from tooltrace_pytest.api.text import one_line
@@ -17,6 +18,7 @@ from tooltrace_pytest.bundles.redaction import Redactor
 from tooltrace_pytest.host.facts import timestamp
 from tooltrace_pytest.host.processes import end_processes_of
 from tooltrace_pytest.server import children
+from tooltrace_pytest.server.announcements import EventType
 from tooltrace_pytest.server.config import Config
 from tooltrace_pytest.server.database import Database, Scope
 from tooltrace_pytest.server.journal import announce, record
@@ -139,7 +141,7 @@ class Supervisor:
 
 def finish(scope: Scope, experiment: Experiment, ending: Ending) -> None:
     experiment.status, experiment.finished_at = ending, timestamp()
-    record(scope, f"experiment.{ending}", experiment.id)
+    record(scope, cast("EventType", f"experiment.{ending}"), experiment.id)
 
 
 def _has_ended(out: Path) -> bool:

@@ -3,56 +3,49 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from pydantic import Field, SkipValidation
+
+from tooltrace_pytest.analysis.gate import GatedReport
 from tooltrace_pytest.analysis.headline import headline
-from tooltrace_pytest.analysis.sweep import SweepReport
+from tooltrace_pytest.analysis.sweep import with_results
 from tooltrace_pytest.api.answers import Answer, table
+from tooltrace_pytest.api.results import EvalResult
 from tooltrace_pytest.api.text import percent
 from tooltrace_pytest.bundles.store import shown_path
 
 _MAX_ROWS = 40
 
 
-class SweepAnswer(Answer):
-    report: SweepReport
-    stored_at: Path | None
-    """The file that also holds every trial's result."""
-    with_results: bool = True
+class SweepAnswer(GatedReport, Answer):
+    results: list[EvalResult] | None = Field(None, exclude_if=lambda results: results is None)
+    """Never held here: `json_chunks` copies them from `bundles`."""
+    bundles: SkipValidation[Iterable[str] | None] = Field(exclude=True)
+    """None leaves the results out."""
+    stored_at: Path | None = Field(exclude=True)
 
     def lines(self) -> Iterator[str]:
+        tasks = [
+            (task, agent, each) for agent, summary in self.agents.items() for task, each in summary.per_task.items()
+        ]
+        tasks.sort(key=lambda row: (row[2].rate or 0, row[0], row[1]))
         rows = [
             (
-                summary.rate or 0,
                 task_id,
                 agent,
-                f"{summary.passed}/{summary.n}",
-                summary.rate,
-                summary.planned - summary.n,
+                f"{each.passed}/{each.n}",
+                "" if each.rate is None else percent(each.rate),
+                str(each.planned - each.n or ""),
             )
-            for agent, each in self.report.agents.items()
-            for task_id, summary in each.per_task.items()
+            for task_id, agent, each in tasks[:_MAX_ROWS]
         ]
-        shown = [
-            (task_id, agent, passed, "" if rate is None else percent(rate), str(unmeasured or ""))
-            for _, task_id, agent, passed, rate, unmeasured in sorted(rows)[:_MAX_ROWS]
-        ]
-        if shown:
-            yield from table([("task", "agent", "passed", "rate", "unmeasured"), *shown])
-            yield f"and {len(rows) - len(shown):,} tasks that did no worse\n" if len(rows) > len(shown) else ""
-        yield from headline(self.report)
-        yield from self.report.gate_lines()
-        took = "" if self.report.wall_seconds is None else f"{self.report.wall_seconds:.1f} s, "
+        if rows:
+            yield from table([("task", "agent", "passed", "rate", "unmeasured"), *rows])
+            yield f"and {len(tasks) - len(rows):,} tasks that did no worse\n" if len(tasks) > len(rows) else ""
+        yield from headline(self)
+        yield from self.gate_lines()
+        took = "" if self.wall_seconds is None else f"{self.wall_seconds:.1f} s, "
         where = f", results in {shown_path(self.stored_at)}" if self.stored_at else ""
-        yield f"{took}seed {self.report.config.seed}{where}"
-
-    def notices(self) -> list[str]:
-        return self.report.notices()
+        yield f"{took}seed {self.config.seed}{where}"
 
     def json_chunks(self) -> Iterable[bytes]:
-        if self.with_results and self.stored_at:
-            with self.stored_at.open("rb") as file:
-                yield from iter(lambda: file.read(2**20), b"")
-        else:
-            yield self.report.model_dump_json(indent=2).encode() + b"\n"
-
-    def exit_code(self) -> int:
-        return self.report.exit_code()
+        return super().json_chunks() if self.bundles is None else with_results(self, self.bundles)

@@ -1,39 +1,41 @@
 """One sweep put together from bundles that were written in several places."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from tooltrace_pytest.analysis.figures import Figures
 from tooltrace_pytest.analysis.gate import Gate
-from tooltrace_pytest.analysis.sweep import report_on, report_path, write_report
+from tooltrace_pytest.analysis.stored_sweeps import StoredTrials, planned_result
+from tooltrace_pytest.analysis.sweep import bundle_paths, report_on, report_path, write_report
 from tooltrace_pytest.api.errors import BundleError
-from tooltrace_pytest.bundles.plans import Entry, Plan, write_plan
+from tooltrace_pytest.bundles.plans import Plan, write_plan
 from tooltrace_pytest.bundles.store import Bundle, install_bundle, make_folder, shown_path
 from tooltrace_pytest.sweeps.answers import SweepAnswer
 
-Trials = Iterator[tuple[Entry, int, Bundle]]
 
-
-def assemble(plan: Plan, trials: Callable[[], Trials], out: Path | None, *, summary: bool) -> SweepAnswer:
+def assemble(
+    plan: Plan, trials: Callable[[], StoredTrials], out: Path | None, *, summary: bool, notes: Iterable[str] = ()
+) -> SweepAnswer:
     """Judge the whole, and copy it to `out`. Nothing is written unless every bundle is whole and as planned."""
     ledger: dict[str, dict[int, Figures]] = {}
     for entry, index, bundle in trials():
         bundle.verify()
-        if (bundle.result.run_id, bundle.result.task_fingerprint) != (entry.run_id(index), entry.fingerprint):
-            raise BundleError(f"{bundle.shown_path} is not the trial that the plan names")
-        ledger.setdefault(entry.key, {})[index] = Figures.of(bundle.result)
+        ledger.setdefault(entry.key, {})[index] = Figures.of(planned_result(entry, index, bundle))
     report = report_on(plan, ledger)
+    report.notes += notes
     if plan.gate:
         report = Gate(plan.gate, Path()).judge(report, plan, ledger)
     if out is None:
-        return SweepAnswer(report=report, stored_at=None)
+        where_they_lie = (str(bundle.path) for _, _, bundle in trials())
+        return SweepAnswer(**dict(report), bundles=None if summary else where_they_lie, stored_at=None)
     out = out.absolute()
     make_folder(out)
     for _, _, bundle in trials():
         _copy(bundle, out)
     write_plan(out, plan)
     write_report(out, report, plan, ledger)
-    return SweepAnswer(report=report, stored_at=report_path(out, plan.sweep_id), with_results=not summary)
+    copies = None if summary else bundle_paths(out, plan, ledger)
+    return SweepAnswer(**dict(report), bundles=copies, stored_at=report_path(out, plan.sweep_id))
 
 
 def _copy(bundle: Bundle, out: Path) -> None:

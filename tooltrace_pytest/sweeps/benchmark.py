@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from tooltrace_pytest.analysis.sweep import SweepReport, report_path
+from tooltrace_pytest.analysis.sweep import SweepReport, bundle_paths, report_path
 from tooltrace_pytest.api.errors import TaskError
 from tooltrace_pytest.engine.launch import Launch, Option, require_valid_tasks, run_pytest
 from tooltrace_pytest.sweeps.answers import SweepAnswer
@@ -17,7 +17,10 @@ def benchmark(
     report = report_of(launch)
     report.notes[:0] = launch.warnings
     stored = report_path(launch.out, report.run_id)
-    return SweepAnswer(report=report, stored_at=stored if stored.exists() else None, with_results=not summary)
+    if not (launch.plan and stored.exists()):  # Its problems say why.
+        return SweepAnswer(**dict(report), bundles=None, stored_at=None)
+    bundles = None if summary else bundle_paths(launch.out, launch.plan, launch.ledger)
+    return SweepAnswer(**dict(report), bundles=bundles, stored_at=stored)
 
 
 def report_of(launch: Launch) -> SweepReport:

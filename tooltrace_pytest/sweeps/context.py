@@ -4,9 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from pydantic import BaseModel
-from pydantic_core import to_json
 
-from tooltrace_pytest.analysis.recovery import Share
+from tooltrace_pytest.analysis.proportions import Proportion
 from tooltrace_pytest.analysis.sweep import AgentSummary
 from tooltrace_pytest.api.answers import table
 from tooltrace_pytest.api.errors import TaskError
@@ -22,7 +21,7 @@ class Bucket(BaseModel):
     agent: str
     context_chars: int
     tasks: list[str]
-    passed: Share
+    passed: Proportion
     steps_mean: float | None
     wall_ms_mean: float | None
     degraded: bool | None = None
@@ -36,18 +35,13 @@ class Bucket(BaseModel):
 
 
 class ContextSweep(SweepAnswer):
-    buckets: list[Bucket]
+    context_sweep: list[Bucket]
 
     def lines(self) -> Iterator[str]:
         headings = ("characters", "agent", "passed (95% interval)", "steps", "seconds", "")
-        yield from table([headings, *(bucket.cells() for bucket in self.buckets)])
+        yield from table([headings, *(bucket.cells() for bucket in self.context_sweep)])
         yield ""
         yield from super().lines()
-
-    def json_chunks(self) -> Iterable[bytes]:
-        report = iter(super().json_chunks())
-        yield b'{\n  "context_sweep": ' + to_json(self.buckets) + b"," + next(report).removeprefix(b"{")
-        yield from report
 
 
 def by_context_size(
@@ -59,8 +53,8 @@ def by_context_size(
     if not sizes:
         raise TaskError("no selected task has metadata.context_chars; --pack long-context adds some that do")
     answer = sweep({**options, "task": list(sizes)})
-    agents = answer.report.agents.items()
-    return ContextSweep(**dict(answer), buckets=[each for pair in agents for each in by_size(*pair, sizes)])
+    agents = answer.agents.items()
+    return ContextSweep(**dict(answer), context_sweep=[each for pair in agents for each in by_size(*pair, sizes)])
 
 
 def by_size(agent: str, summary: AgentSummary, sizes: Mapping[str, int]) -> list[Bucket]:
@@ -75,7 +69,7 @@ def by_size(agent: str, summary: AgentSummary, sizes: Mapping[str, int]) -> list
                 agent=agent,
                 context_chars=size,
                 tasks=task_ids,
-                passed=Share.of(trial < task.passed for task in tasks for trial in range(task.n)),
+                passed=Proportion.of(trial < task.passed for task in tasks for trial in range(task.n)),
                 steps_mean=_mean_of_known(task.steps_mean for task in tasks),
                 wall_ms_mean=_mean_of_known(task.latency.wall_ms_mean for task in tasks),
             )

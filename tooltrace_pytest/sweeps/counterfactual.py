@@ -8,7 +8,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 from tooltrace_pytest.analysis.metrics import METRICS
-from tooltrace_pytest.analysis.recovery import Share, missed, passes
+from tooltrace_pytest.analysis.proportions import Proportion, passes
+from tooltrace_pytest.analysis.recovery import missed
 from tooltrace_pytest.api.answers import table
 from tooltrace_pytest.api.traces import recorded_calls
 from tooltrace_pytest.bundles.store import Bundle
@@ -27,14 +28,14 @@ class Removal(BaseModel):
     verdict: Verdict
     used_in: int
     """Of the control's trials."""
-    passed: Share
+    passed: Proportion
     """Without the tool. So for the rest."""
     steps_mean: float | None
     missed: dict[str, int]
 
 
 class Counterfactual(Findings):
-    control: Share
+    control: Proportion
     control_steps_mean: float | None
     tools: list[Removal]
 
@@ -88,7 +89,7 @@ def remove_each_tool(lab: Lab) -> Counterfactual:
     return found
 
 
-def _verdict(control: Share, without: Share, beyond_chance: bool) -> Verdict:
+def _verdict(control: Proportion, without: Proportion, beyond_chance: bool) -> Verdict:
     if control.rate is None or without.rate is None:
         return "not_measured"
     if beyond_chance and without.rate < control.rate:

@@ -8,7 +8,6 @@ from pydantic import Field
 from tooltrace_pytest.analysis.headline import dollars
 from tooltrace_pytest.analysis.sweep import report_path
 from tooltrace_pytest.api.answers import Answer
-from tooltrace_pytest.api.errors import error_with_code
 from tooltrace_pytest.api.text import counted
 from tooltrace_pytest.bundles.store import shown_path
 from tooltrace_pytest.engine.experiments import Lab, run_experiment
@@ -19,7 +18,7 @@ from tooltrace_pytest.sweeps.benchmark import report_of
 class Findings(Answer):
     task_id: str = ""
     agent: str = ""
-    run_id: str = ""
+    sweep_id: str = ""
     seed: int = 0
     trials: int = 0
     """All that ran, of which `errored` were not measured."""
@@ -57,10 +56,10 @@ def investigate(options: Mapping[str, Option], work: Callable[[Lab], F]) -> F:
     findings, launch = run_experiment(options, named)
     report = report_of(launch)
     if (stop := report.stopped) and stop.reason != "budget":
-        raise error_with_code(stop.exit_code, stop.message)
+        raise stop.as_error()
     ran = [trial for trials in launch.ledger.values() for trial in trials.values()]
     costs = [trial.whole_cost_usd for trial in ran if trial.whole_cost_usd is not None]
-    findings.run_id, findings.stored_at = report.run_id, shown_path(report_path(launch.out, report.run_id))
+    findings.sweep_id, findings.stored_at = report.run_id, shown_path(report_path(launch.out, report.run_id))
     findings.trials, findings.errored = len(ran), sum(trial.outcome == "errored" for trial in ran)
     findings.cost_usd = sum(costs) if costs else None
     findings.notes += [*launch.warnings, *report.notes, *([report.stopped.message] if report.stopped else [])]

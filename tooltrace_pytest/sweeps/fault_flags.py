@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from tooltrace_pytest.api.errors import UsageError
 from tooltrace_pytest.api.faults import FaultKind, Perturbation, fault_at
 from tooltrace_pytest.api.tasks import TaskDefinition
-from tooltrace_pytest.api.text import clip, did_you_mean
+from tooltrace_pytest.api.text import clip, did_you_mean, first_problem
 
 _KINDS = get_args(FaultKind)
 _SPARED = ("finish", "ask_user", "run_code")
@@ -22,9 +22,7 @@ def read_faults(flag: str) -> list[Perturbation]:
             return [Perturbation.model_validate_json(flag, extra="forbid")]
         return [_fault(part.strip()) for part in flag.split(",")]
     except ValidationError as failure:
-        error = failure.errors()[0]
-        reason = ": ".join([*map(str, error["loc"][-1:]), error["msg"].removeprefix("Value error, ")])
-        raise UsageError(f"--perturbation {clip(flag, 100)}: {reason}") from None
+        raise UsageError(f"--perturbation {clip(flag, 100)}: {first_problem(failure.errors())}") from None
 
 
 def aimed(faults: list[Perturbation], task: TaskDefinition) -> Iterator[Perturbation]:

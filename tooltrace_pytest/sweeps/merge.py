@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tooltrace_pytest.analysis.rates import read_rate
+from tooltrace_pytest.analysis.stored_sweeps import StoredTrials, stored_trials
 from tooltrace_pytest.api.errors import BundleError, UsageError
 from tooltrace_pytest.bundles.plans import GateRule, Plan, read_plans
-from tooltrace_pytest.bundles.store import Bundle, shown_path
+from tooltrace_pytest.bundles.store import SUFFIX, shown_path
 from tooltrace_pytest.sweeps.answers import SweepAnswer
-from tooltrace_pytest.sweeps.assembly import Trials, assemble
+from tooltrace_pytest.sweeps.assembly import assemble
 
 
 @dataclass(frozen=True)
@@ -23,19 +25,17 @@ class Shard:
     def __str__(self) -> str:
         return f"shard {self.index}/{self.count} in {shown_path(self.folder)} (sweep {self.plan.sweep_id})"
 
-    def bundles(self) -> Trials:
-        for entry in self.plan.entries:
-            for index in range(0 if entry.skipped else entry.runs):
-                if (path := self.folder / entry.bundle_name(index)).exists():
-                    yield entry, index, Bundle(path)
+    def bundles(self) -> StoredTrials:
+        return stored_trials(self.folder, self.plan.entries)
 
 
 def merge(
-    folders: Sequence[Path], out: Path | None, min_success_rate: float | None, summary: bool, **gate: Any
+    folders: Sequence[Path], out: Path | None, min_success_rate: str | None, summary: bool, **gate: Any
 ) -> SweepAnswer:
     """Nothing is written unless every shard is there, whole and in agreement. `gate` changes the shards' `GateRule`."""
+    minimum = read_rate("--min-success-rate", min_success_rate)
     shards = _one_of_each([shard for folder in folders for shard in _shards_in(folder.absolute())])
-    plan = _whole_plan(shards, min_success_rate)
+    plan = _whole_plan(shards, minimum)
     plan.gate = _gate_rule(plan.gate, {name: value for name, value in gate.items() if value})
     return assemble(plan, lambda: (trial for shard in shards for trial in shard.bundles()), out, summary=summary)
 
@@ -47,8 +47,12 @@ def _gate_rule(planned: GateRule | None, given: dict[str, Any]) -> GateRule | No
 
 
 def _shards_in(folder: Path) -> list[Shard]:
-    shards = [Shard(folder, plan, *plan.shard) for plan in read_plans(folder) if plan.shard]
+    plans = read_plans(folder)
+    shards = [Shard(folder, plan, *plan.shard) for plan in plans if plan.shard]
     if not shards:
+        if not plans and any(folder.glob(f"*{SUFFIX}")):
+            fix = "without one, as from ToolTrace Bench, `tooltrace report --bundles A B` reads folders together"
+            raise UsageError(f"{shown_path(folder)} holds bundles but no plan-*.json to merge them by; {fix}")
         raise UsageError(f"{shown_path(folder)} holds no shard; give the --out folders of sweeps run with --shard")
     return shards
 

@@ -5,7 +5,9 @@ from functools import partial
 
 from pydantic import BaseModel
 
-from tooltrace_pytest.analysis.recovery import Conduct, Share, fired, passes, tally_conduct
+from tooltrace_pytest.analysis.proportions import Proportion, passes
+from tooltrace_pytest.analysis.rates import read_rate
+from tooltrace_pytest.analysis.recovery import Conduct, fired, tally_conduct
 from tooltrace_pytest.api.answers import table
 from tooltrace_pytest.api.faults import Perturbation, fault_at
 from tooltrace_pytest.api.tasks import TaskDefinition
@@ -29,7 +31,7 @@ class Arm(BaseModel):
     name: str
     perturbations: list[Perturbation]
     measured: int
-    recovery: Share
+    recovery: Proportion
     """Over the trials in which one of these faults fired. So for `conduct`."""
     conduct: dict[Conduct, int]
     change: float | None
@@ -45,7 +47,7 @@ class Arm(BaseModel):
 
 
 class Recovery(Findings):
-    control: Share
+    control: Proportion
     arms: list[Arm]
     recovery_rate: float | None
     """The lowest of the arms'."""
@@ -55,9 +57,10 @@ class Recovery(Findings):
         yield from table([headings, ("none", "", str(self.control), "", ""), *(arm.cells() for arm in self.arms)])
 
 
-def perturb(options: Mapping[str, Option], flags: Sequence[str], min_recovery_rate: float | None) -> Recovery:
+def perturb(options: Mapping[str, Option], flags: Sequence[str], min_recovery_rate: str | None) -> Recovery:
     chosen = [read_faults(flag) for flag in flags]
-    return investigate(options, partial(measure_recovery, chosen=chosen, minimum=min_recovery_rate))
+    minimum = read_rate("--min-recovery-rate", min_recovery_rate)
+    return investigate(options, partial(measure_recovery, chosen=chosen, minimum=minimum))
 
 
 def measure_recovery(lab: Lab, chosen: Sequence[list[Perturbation]], minimum: float | None = None) -> Recovery:
@@ -92,7 +95,7 @@ def _without_faults(task: TaskDefinition) -> TaskDefinition:
     return task.model_copy(update={"perturbations": []})
 
 
-def _arm(name: str, faults: list[Perturbation], bundles: list[Bundle], control: Share) -> Arm:
+def _arm(name: str, faults: list[Perturbation], bundles: list[Bundle], control: Proportion) -> Arm:
     hit = [bundle for bundle in bundles if any(position < len(faults) for position in fired(bundle.events))]
     recovery = passes(hit)
     change, interval = recovery.change_from(control) or (None, None)

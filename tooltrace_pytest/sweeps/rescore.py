@@ -9,9 +9,9 @@ from functools import cache, partial
 from pathlib import Path
 
 from tooltrace_pytest.analysis.figures import Figures
-from tooltrace_pytest.analysis.stored_sides import stored_stop
-from tooltrace_pytest.analysis.sweep import Stop, report_on, report_path, write_report
-from tooltrace_pytest.api.errors import BundleError, TaskError, UsageError
+from tooltrace_pytest.analysis.stored_sweeps import planned_result, stored_stop, stored_trials
+from tooltrace_pytest.analysis.sweep import Stop, bundle_paths, report_on, report_path, write_report
+from tooltrace_pytest.api.errors import TaskError, UsageError
 from tooltrace_pytest.api.text import counted, did_you_mean
 from tooltrace_pytest.bundles.plans import Entry, Plan, find_plan, hash_plan, latest_plan, read_plans, write_plan
 from tooltrace_pytest.bundles.redaction import Redactor
@@ -69,7 +69,8 @@ def rescore(
     finished = sum(count for (old, _), count in moves.items() if old != "cancelled")
     report.notes += _notes(source, moves, is_unfinished=not stop and finished < planned)
     write_report(out, report, plan, ledger)
-    return SweepAnswer(report=report, stored_at=report_path(out, sweep_id), with_results=not summary)
+    bundles = None if summary else bundle_paths(out, plan, ledger)
+    return SweepAnswer(**dict(report), bundles=bundles, stored_at=report_path(out, sweep_id))
 
 
 def _planned_stop(folder: Path, source: Plan) -> Stop | None:
@@ -104,18 +105,22 @@ def _chosen(plan: Plan, task_ids: list[str]) -> list[Entry]:
 
 
 def _tasks_now(entries: list[Entry], options: Mapping[str, Option]) -> dict[str, FoundTask]:
-    launch = collect_tasks({**options, "task": sorted({entry.task_id for entry in entries}), "agent": "scripted"})
+    task_ids = sorted({entry.task_id for entry in entries})
+    # In place of the ini file's, which would choose among these tasks.
+    every_one: dict[str, Option] = {"task": task_ids, "limit": max(1, len(task_ids)), "shard": "0/1"}
+    launch = collect_tasks({**options, **every_one, "agent": "scripted"})
     require_valid_tasks(launch)
-    return {each.task.id: each for each in launch.tasks}
+    found = {each.task.id: each for each in launch.tasks}
+    for task_id in sorted(set(task_ids) - found.keys()):
+        raise TaskError(f"the project deselects the task {task_id}; name the others with --task")
+    return found
 
 
 def _stored(folder: Path, entry: Entry) -> Iterator[tuple[int, Path]]:
-    for index in range(0 if entry.skipped else entry.runs):
-        if (path := folder / entry.bundle_name(index)).exists():
-            (bundle := Bundle(path)).verify()
-            if bundle.result.task_fingerprint != entry.fingerprint:
-                raise BundleError(f"{bundle.shown_path} is not the trial that its sweep's plan names")
-            yield index, path
+    for _, index, bundle in stored_trials(folder, [entry]):
+        bundle.verify()
+        planned_result(entry, index, bundle)
+        yield index, bundle.path
 
 
 def _regrading(

@@ -6,12 +6,11 @@ from pydantic import Field
 
 from tooltrace_pytest.analysis.explanation import explain
 from tooltrace_pytest.api.answers import Answer
-from tooltrace_pytest.api.errors import UsageError, error_with_code
 from tooltrace_pytest.api.results import EvalResult
 from tooltrace_pytest.api.text import counted
-from tooltrace_pytest.bundles.plans import find_plan
 from tooltrace_pytest.bundles.store import Bundle
-from tooltrace_pytest.engine.launch import Option, run_pytest
+from tooltrace_pytest.engine.launch import Option
+from tooltrace_pytest.engine.one_trial import run_one_trial
 from tooltrace_pytest.sweeps.benchmark import report_of
 
 
@@ -50,16 +49,10 @@ class Run(Answer):
 
 
 def run(options: Mapping[str, Option]) -> Run | SkippedRun:
-    if "," in f"{options['task']}{options.get('agent')}":
-        raise UsageError("run takes one task and one agent; use `tooltrace benchmark` for more")
-    launch = run_pytest({**options, "runs": 1}, ["--numprocesses=0"])
-    report = report_of(launch)
-    if stop := report.stopped:
-        raise error_with_code(stop.exit_code, stop.message)
-    entry = find_plan(launch.out, report.run_id).entries[0]
+    entry, launch = run_one_trial(options)
     if entry.skipped:
         return SkippedRun(task_id=entry.task_id, reason=entry.skipped, missing_tools=launch.tasks[0].missing_programs)
     bundle = Bundle(launch.out / entry.bundle_name(0))
     story = f"bundle: {bundle.shown_path}" if bundle.result.success else "\n" + explain([bundle])
-    warnings = [*launch.warnings, *report.notes]
+    warnings = [*launch.warnings, *report_of(launch).notes]
     return Run(result=bundle.result, diff=bundle.diff, bundle=bundle.path.name, story=story, warnings=warnings)

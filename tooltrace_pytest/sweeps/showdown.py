@@ -7,7 +7,7 @@ from pydantic import Field
 
 from tooltrace_pytest.analysis import showdown as ranking
 from tooltrace_pytest.analysis.sweep import SweepReport, report_path
-from tooltrace_pytest.api.errors import UsageError, error_with_code
+from tooltrace_pytest.api.errors import UsageError
 from tooltrace_pytest.bundles.plans import find_plan
 from tooltrace_pytest.bundles.store import shown_path
 from tooltrace_pytest.engine.launch import Option, run_pytest
@@ -15,7 +15,7 @@ from tooltrace_pytest.sweeps.benchmark import report_of
 
 
 class Showdown(ranking.Showdown):
-    run_id: str
+    sweep_id: str
     report: SweepReport = Field(exclude=True)
     stored_at: Path = Field(exclude=True)
 
@@ -36,7 +36,7 @@ def showdown(agents: str, options: Mapping[str, Option], workers: str | None) ->
     launch = run_pytest({**options, "agent": agents}, [f"--numprocesses={workers}"] if workers else [])
     report = report_of(launch)
     if (stop := report.stopped) and stop.is_unplanned:
-        raise error_with_code(stop.exit_code, stop.message)
+        raise stop.as_error()
     ranked = ranking.showdown(find_plan(launch.out, report.run_id), launch.ledger)
     stored_at = report_path(launch.out, report.run_id)
-    return Showdown(**dict(ranked), run_id=report.run_id, report=report, stored_at=stored_at)
+    return Showdown(**dict(ranked), sweep_id=report.run_id, report=report, stored_at=stored_at)

@@ -8,10 +8,10 @@ from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel
 
-from tooltrace_pytest.analysis.baselines import read_json
 from tooltrace_pytest.api.answers import Answer
 from tooltrace_pytest.api.errors import TaskError, UsageError
 from tooltrace_pytest.api.text import counted, one_line
+from tooltrace_pytest.bundles.json_files import read_json
 from tooltrace_pytest.bundles.store import make_folder, replace_file
 from tooltrace_pytest.engine.launch import FoundTask, Launch, Option, collect_tasks, require_valid_tasks
 

@@ -8,13 +8,14 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from tooltrace_pytest.analysis.stored_sweeps import StoredTrials
 from tooltrace_pytest.api.answers import Answer, table
 from tooltrace_pytest.api.errors import BundleError
 from tooltrace_pytest.api.text import counted
 from tooltrace_pytest.bundles.plans import Plan, read_plans
 from tooltrace_pytest.host.facts import machine_facts
 from tooltrace_pytest.sweeps.answers import SweepAnswer
-from tooltrace_pytest.sweeps.assembly import Trials, assemble
+from tooltrace_pytest.sweeps.assembly import assemble
 from tooltrace_pytest.sweeps.fleet.queue import MAX_LOSSES, Job, Queue
 
 
@@ -67,16 +68,14 @@ def collect(folder: Path, out: Path, *, summary: bool) -> SweepAnswer:
     done = _one_for_each_trial(queue)
     plan = _with_skips(queue, done)
 
-    def trials() -> Trials:
+    def trials() -> StoredTrials:
         return ((plan.entries[job.position], job.index, queue.bundle_of(job)) for job in done)
 
-    answer = assemble(plan, trials, out, summary=summary)
+    notes = []
     if abandoned := queue.jobs("abandoned"):
-        example = plan.entries[abandoned[0].position].task_id
-        answer.report.notes.append(
-            f"{counted(len(abandoned), 'job')} abandoned after {MAX_LOSSES} workers died running each, as of {example}"
-        )
-    return answer
+        jobs, example = counted(len(abandoned), "job"), plan.entries[abandoned[0].position].task_id
+        notes.append(f"{jobs} abandoned after {MAX_LOSSES} workers died running each, as of {example}")
+    return assemble(plan, trials, out, summary=summary, notes=notes)
 
 
 def _one_for_each_trial(queue: Queue) -> list[Job]:

@@ -8,7 +8,8 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from tooltrace_pytest.analysis.explanation import explain
-from tooltrace_pytest.analysis.recovery import Conduct, Share, fired, missed, tally_conduct
+from tooltrace_pytest.analysis.proportions import Proportion
+from tooltrace_pytest.analysis.recovery import Conduct, fired, missed, tally_conduct
 from tooltrace_pytest.api.errors import ToolTraceError, UsageError
 from tooltrace_pytest.api.faults import FILE_KINDS, SURVIVABLE_KINDS, Perturbation, fault_at
 from tooltrace_pytest.api.tasks import TaskDefinition
@@ -31,9 +32,9 @@ class Confirmed(BaseModel):
     perturbations: list[Perturbation]
     assertion: str
     minimal: bool
-    failed: Share
+    failed: Proportion
     """The fresh trials that missed the assertion. So for `control_failed`."""
-    control_failed: Share
+    control_failed: Proportion
     p_value: float
     conduct: dict[Conduct, int]
     example: str

@@ -12,9 +12,9 @@ import hypothesis
 from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.errors import NoSuchExample
 
-from tooltrace_pytest.analysis.recovery import Share
+from tooltrace_pytest.analysis.proportions import Proportion
 from tooltrace_pytest.stats.multiplicity import ALPHA
-from tooltrace_pytest.strategies import at_most_one_of_each
+from tooltrace_pytest.stats.subsets import at_most_one_of_each
 
 Schedule = frozenset[str]
 CLEAN: Schedule = frozenset()
@@ -46,9 +46,9 @@ class Cause(NamedTuple):
     assertion: str
     is_minimal: bool
     """It was tried without each of its faults, and no longer failed."""
-    faulted: Share
+    faulted: Proportion
     """Those of the confirming trials that missed the assertion. So for `control`."""
-    control: Share
+    control: Proportion
     p_value: float
     threshold: float
 
@@ -120,7 +120,7 @@ class Search:
         is_minimal = suspect.prune()
         arms = self._trials.run([suspect.schedule, CLEAN], min(self._runs, self._trials.left() // 2))
         self._control += arms[1]
-        faulted, control = (Share.of(suspect.assertion in seen.missed for seen in arm) for arm in arms)
+        faulted, control = (Proportion.of(suspect.assertion in seen.missed for seen in arm) for arm in arms)
         p_value, threshold = faulted.p_value(control), ALPHA / 2**self.unconfirmed
         return Cause(suspect.schedule, suspect.assertion, is_minimal, faulted, control, p_value, threshold)
 

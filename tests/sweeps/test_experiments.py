@@ -1,4 +1,4 @@
-"""The commands in a project of their own."""
+"""`perturb` and `counterfactual`, in a project of their own."""
 
 import re
 import shutil
@@ -53,7 +53,7 @@ def test_perturb_gates_on_recovery_and_sees_fixtures(project):
     project.task()
     agent = "lambda trial: trial.call('write_file', path='answer.txt', content='42')"
     project.write("conftest.py", f"import pytest\n@pytest.fixture\ndef tooltrace_agent(): return lambda *_: {agent}")
-    flags = ["--perturbation=timeout", "--perturbation=lost_reply", "--min-recovery-rate=0.5", "--runs=2"]
+    flags = ["--perturbation=timeout", "--perturbation=lost_reply", "--min-recovery-rate=50%", "--runs=2"]
     run = project.cli("perturb", "--task=demo/answer", *flags)
     assert run.code == 5, run
     assert "not green: timeout: 0% recovered, under the minimum of 50%" in run.err
@@ -73,28 +73,15 @@ def test_an_interrupt_leaves_no_verdict(project):
     assert (run.code, run.out, run.err.splitlines()[-1]) == (130, "", "error: interrupted")
 
 
-def test_the_context_sweep_names_the_size_at_which_the_agent_breaks(project):
-    project.task("demo/unsized")
-    for name, size in {"a": 100, "b": 100, "c": 1000, "d": 9000}.items():
-        project.task(f"demo/{name}", metadata={"context_chars": size})
-    write = "await trial.acall('write_file', path='answer.txt', content='42')"
-    project.write("app.py", f"async def agent(trial):\n  if trial.task.metadata.context_chars < 5000: {write}")
-    run = project.cli("benchmark", "--context-sweep", "--agent=app:agent", "--runs=4", "--json")
-    assert [
-        (each["context_chars"], each["passed"]["count"], each["passed"]["n"], each["degraded"])
-        for each in run.json["context_sweep"]
-    ] == [(100, 8, 8, None), (1000, 4, 4, False), (9000, 0, 4, True)], run
-    assert len(run.json["results"]) == 16
-
-
 def test_an_experiment_is_not_taken_for_the_agents_own_rate(project, monkeypatch):
     project.task()
     project.write("app.py", "def agent(trial): trial.call('write_file', path='answer.txt', content='42')")
     flags = ("--task=demo/answer", "--agent=app:agent", "--runs=2", "--json")
     sweep = project.cli("benchmark", *flags).json["run_id"]
-    assert project.cli("perturb", *flags).code == 0
+    perturbed = project.cli("perturb", *flags)
     monkeypatch.chdir(project.root)
     ordinary, experiment = tooltrace("report", "--format=json").json["summaries"]
+    assert (perturbed.code, perturbed.json["sweep_id"]) == (0, experiment["sweep_id"])
     assert (ordinary["overall"]["altered"], experiment["overall"]["altered"]) == (False, True)
     assert tooltrace("report").out.count("altered on purpose") == 1
     assert tooltrace("baseline", "--name=main", "--json").json["sweep_id"] == sweep

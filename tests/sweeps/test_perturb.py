@@ -1,13 +1,11 @@
-"""`perturb`, `counterfactual` and the context sweep, on real trials in this process."""
+"""`perturb`, on real trials in this process."""
 
 import pytest
 
 from tests.engine.faults.support import SHOP, careful, fault, hasty
 from tests.engine.support import check
-from tooltrace_pytest import ProviderError, TaskDefinition
-from tooltrace_pytest.api.errors import UsageError
-from tooltrace_pytest.sweeps.counterfactual import remove_each_tool
-from tooltrace_pytest.sweeps.fault_flags import aimed, read_faults
+from tooltrace_pytest import ProviderError
+from tooltrace_pytest.sweeps.fault_flags import read_faults
 from tooltrace_pytest.sweeps.perturb import measure_recovery
 
 CHARGE = {"order": "A7", "cents": 4200}
@@ -89,57 +87,3 @@ def test_assertions_that_count_calls_leave_room_to_recover(run_tooltrace):
     task, faults = SHOP | {"assertions": counting}, [fault("timeout", "get_order"), fault("lost_reply", "charge")]
     assert run_tooltrace(task | {"max_steps": 4}, careful, faults=faults)[0].success
     assert run_tooltrace(task | {"perturbations": faults}, careful)[0].score.total == 0
-
-
-def test_every_kind_can_be_named_on_the_command_line():
-    faults = read_faults("Delay, moved_file:a/b.txt,irrelevant_files,cut_result::2")
-    assert list(map(str, aimed(faults, TaskDefinition(**SHOP | {"allowed_tools": ["charge", "finish"]})))) == [
-        "delay",
-        "moved_file:a/b.txt",
-        "irrelevant_files",
-        "cut_result:charge:2",
-    ]
-    assert read_faults('{"kind": "api_error", "params": {"status": 500}}')[0].params.status == 500
-
-
-@pytest.mark.parametrize(
-    ("flag", "message"),
-    [
-        ("lost_replies", "did you mean 'lost_reply'"),
-        ("", "there are tool_failure, "),
-        ("timeout:charge:0", "call: Input should be greater than or equal to 1"),
-        ("timeout:chrage", "does not allow the tool 'chrage'; did you mean 'charge'"),
-        ("api_error", "does not allow the tool 'http'"),
-        ("moved_file", "name the file"),
-        ("moved_file:../x", "from: "),
-        ('{"kind": "timeout", "params": {"tol": "x"}}', "tol: Extra inputs"),
-        ("{", "Invalid JSON"),
-    ],
-)
-def test_a_wrong_perturbation_is_refused(flag, message):
-    with pytest.raises(UsageError, match=message):
-        list(aimed(read_faults(flag), TaskDefinition(**SHOP)))
-
-
-def test_each_tool_is_taken_away_in_turn(lab_for):
-    def guesses_the_price(trial):
-        order = trial.call("get_order", order="A7")
-        trial.call("charge", order="A7", cents=order.value()["cents"] if order.ok else 4200)
-        trial.call("send_receipt", order="A7")
-
-    lab = lab_for(guesses_the_price)
-    found = remove_each_tool(lab)
-    assert [(each.tool, each.verdict, each.missed) for each in found.tools] == [
-        ("get_order", "redundant", {}),
-        ("charge", "essential", {"the customer paid once": 5}),
-        ("list_charges", "unused", {}),
-        ("send_receipt", "essential", {"the receipt was sent": 5}),
-    ]
-    assert (lab.started, found.exit_code()) == (20, 0)
-    assert remove_each_tool(lab_for(guesses_the_price, runs=1)).tools[1].verdict == "inconclusive"
-
-
-def test_nothing_is_taken_from_an_agent_that_never_passes(lab_for):
-    lab = lab_for(lambda trial: trial.call("get_order", order="A7"), runs=1)
-    found = remove_each_tool(lab)
-    assert (found.tools[0].verdict, lab.started, found.exit_code()) == ("not_measured", 1, 5)
