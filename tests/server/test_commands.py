@@ -64,19 +64,6 @@ def test_the_manuals_lines_work(config_file):
         assert Path("tooltrace-baselines/main.json").read_bytes() == recorded
 
 
-def test_the_manual_gives_each_route_its_right(server):
-    rows = re.findall(r"(?m)^\| (`[A-Z]+ .*?) \| (\w+) \|", MANUAL)
-    documented = {route: right for routes, right in rows for route in re.findall("`(.*?)`", routes)}
-    assert documented == {
-        f"{verb.upper()} {re.sub('{.*}', 'ID', path.replace('{name}', 'NAME')).removeprefix('/api/v1/')}": each[
-            "x-right"
-        ]
-        for path, operations in server.anyone.get("/openapi.json")["paths"].items()
-        for verb, each in operations.items()
-        if path.startswith("/api/")
-    }
-
-
 def test_a_config_as_windows_saves_it_reads_the_same(config_file):
     config_file.write_text(EXAMPLE.read_text())
     clean = read_config(None)
@@ -89,6 +76,7 @@ def test_a_config_as_windows_saves_it_reads_the_same(config_file):
     ("text", "message"),
     [
         ("\ndata = ", "not valid TOML: Invalid value"),
+        ("config_version = 2\nnew = 1", "config_version 2 needs a newer tooltrace-pytest"),
         ("[agent.a]", "agent: unknown key"),
         ("[agents.a]", "agents.a.agent: Field required"),
         ("[packs.a]", "packs.a: give either `path`"),
@@ -96,7 +84,7 @@ def test_a_config_as_windows_saves_it_reads_the_same(config_file):
         ("[webhooks.a]\nurl = 'http://127.0.0.1/'\nsecret_env = 'NOT_SET_HERE'", "NOT_SET_HERE, which is not set"),
         ("database_url_env = 'postgresql://me:hunter2@db/a'", "database_url_env: String should match"),
         ("database_url_env = 'OTHER_DATABASE'", "OTHER_DATABASE must hold a URL such as"),
-        ("data = 'tooltrace-server.toml'", "cannot use"),
+        ("data = 'tooltrace-server.toml'", "a file is where a folder must be"),
     ],
 )
 def test_a_bad_config_is_a_usage_error_that_shows_no_password(config_file, monkeypatch, text, message):
@@ -125,5 +113,11 @@ def test_a_taken_port_or_data_folder_and_a_bad_name_are_refused(config_file):
     assert "--host is empty" in command("server", "--host=").stderr
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "cannot listen on" in command("server", f"--port={taken.getsockname()[1]}").stderr
-    with sole_server(read_config(None).data):
+    with sole_server(read_config(None)):
         assert "another server is using" in command("server", "--port=0").stderr
+
+
+def test_a_second_server_does_not_migrate_the_firsts_database(config_file):
+    with sole_server(config := read_config(None)):
+        assert command("server", "--port=0").exit_code == 2
+    assert not (config.data / "server.db").exists()

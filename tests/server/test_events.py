@@ -60,6 +60,11 @@ def test_only_the_operators_targets_can_be_subscribed(admin):
     assert "127.0.0.1" not in str([admin.get("webhooks"), admin.get("offers")])
 
 
+def test_a_pattern_that_would_never_match_is_refused(admin):
+    status, error = admin.send("POST", "webhooks", {"id": "chat", "events": ["experiment.complete"]}).refusal
+    assert (status, "did you mean 'experiment.completed'?" in error, admin.listed("webhooks")) == (400, True, [])
+
+
 @pytest.fixture
 def quick_retries(monkeypatch):
     monkeypatch.setattr(courier, "WAITS", (0, 0, 0))
@@ -85,7 +90,7 @@ def test_webhooks_outlast_a_restart_and_are_signed_retried_and_never_redirected(
             admin.port = server.port
             wait_until(lambda: not server.sql("SELECT id FROM deliveries WHERE status = 'pending'"), pause=0.1)
             deliveries = {name: admin.get(f"webhooks/{name}/deliveries")["deliveries"] for name in targets}
-            assert b'tooltrace_deliveries{status="failed"} 2.0' in server.anyone.send("GET", "/metrics").body
+            assert b'tooltrace_webhook_deliveries{status="failed"} 2.0' in server.anyone.send("GET", "/metrics").body
     assert {name: (each["status"], each["attempts"], each["last_answer"]) for name, [each] in deliveries.items()} == {
         "shaky": ("delivered", 3, "200"),
         "moved": ("failed", 4, "307"),
@@ -95,6 +100,7 @@ def test_webhooks_outlast_a_restart_and_are_signed_retried_and_never_redirected(
     assert {each["X-ToolTrace-Delivery"] for each in shaky.headers} == {deliveries["shaky"][0]["id"]}
     body, headers = shaky.requests[-1], shaky.headers[-1]
     assert (body["type"], body["id"], body["workspace_id"]) == ("user.added", "viewer", admin.workspace)
+    assert (body["webhook_version"], body) == (1, deliveries["shaky"][0]["body"])
     signed = f"{headers['X-ToolTrace-Timestamp']}.{json.dumps(body)}".encode()
     signature = hmac.new(os.environb[b"TOOLTRACE_TEST_HOOK"], signed, hashlib.sha256).hexdigest()
     assert headers["X-ToolTrace-Signature"] == f"sha256={signature}"

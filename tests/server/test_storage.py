@@ -1,6 +1,7 @@
 """Migrations, the frozen samples, and moving a workspace. Never edit a sample: add one for a new version."""
 
 import json
+import tomllib
 from contextlib import closing
 
 import pytest
@@ -11,6 +12,7 @@ from sqlalchemy import create_engine, inspect
 from tests.server.support import BASELINE, SAMPLES, SWEEP_ID, archive_of, fill, running, sweep_files
 from tests.test_samples import leaves
 from tooltrace_pytest.api.errors import ToolTraceError
+from tooltrace_pytest.server.config import read_config
 from tooltrace_pytest.server.database import database_url, open_database
 from tooltrace_pytest.server.tables import Base
 
@@ -48,10 +50,18 @@ def test_the_frozen_database_opens_with_all_that_it_held(new_config):
         now = admin.get("export")
         assert all(set(leaves(then[kind], "")) <= set(leaves(now[kind], "")) for kind in (*KINDS, "audit", "policy"))
         assert admin.events()[0]["type"] == "token.issued"
-        assert admin.get("webhooks/chat/deliveries")["deliveries"]
+        bodies = [each["body"] for each in admin.get("webhooks/chat/deliveries")["deliveries"]]
+        assert json.loads((FROZEN / "webhook.json").read_text()) in bodies
         server.sql("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(ToolTraceError, match="needs a newer tooltrace-pytest"), closing(open_database(config)):
         pass
+
+
+def test_the_frozen_config_is_read_whole():
+    written = tomllib.loads((file := FROZEN / "tooltrace-server.toml").read_text())
+    for table, key in ((written, "data"), (written["packs"]["own"], "path")):
+        table[key] = str((FROZEN / table[key]).resolve())
+    assert read_config(file).model_dump(mode="json", exclude_unset=True) == written
 
 
 def test_the_frozen_export_imports_once_and_exports_the_same(server, admin):
@@ -79,7 +89,7 @@ def test_an_export_holds_no_token_and_nothing_unfinished(admin):
 @pytest.mark.parametrize(
     ("spoil", "reason"),
     [
-        (lambda export: export.update(export_version=2), "export_version"),
+        (lambda export: export.update(export_version=2), "export_version 2 needs a newer"),
         (lambda export: export["audit"][1].update(actor="other"), "audit chain is broken at entry 2"),
         (lambda export: export["experiments"][0].update(status="queued"), "experiments.0.status"),
         (lambda export: export["baselines"][0].update(content="{}"), "neither a baseline"),

@@ -53,7 +53,7 @@ def test_the_latest_sweep_is_taken_unless_one_is_named(admin):
     archive = archive_of({**FILES, "plan-later.json": later})
     assert admin.ok("POST", "sweeps", archive)["ran_at"] == "2999-01-01T00:00:00.000000+00:00"
     assert admin.get("sweeps/later/report")["summary"]["overall"]["passed"] == 1
-    assert admin.ok("POST", f"sweeps?sweep={SWEEP_ID}", archive)["id"] == SWEEP_ID
+    assert admin.ok("POST", f"sweeps?sweep_id={SWEEP_ID}", archive)["id"] == SWEEP_ID
 
 
 ENTRY = json.loads(FILES[PLAN])["entries"][0]

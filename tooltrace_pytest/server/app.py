@@ -16,10 +16,11 @@ from tooltrace_pytest.server.routes import (
     sweeps,
     transfer,
     users,
+    webhooks,
 )
 from tooltrace_pytest.server.services import Services
 
-_AREAS = (operations, experiments, sweeps, baselines, approvals, users, governance, events, transfer, pages)
+_AREAS = (operations, experiments, sweeps, baselines, approvals, users, governance, events, webhooks, transfer, pages)
 
 
 def create_app(services: Services) -> FastAPI:
@@ -27,6 +28,7 @@ def create_app(services: Services) -> FastAPI:
         title="tooltrace",
         version=FRAMEWORK_VERSION,
         openapi_url=None,  # `operations` serves it, behind the same guard as every other route.
+        webhooks=webhooks.outgoing,
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         exception_handlers={HTTPException: _no_route, Exception: _broke},

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, HttpUrl, JsonValue, ValidationError, model_validator
 
-from tooltrace_pytest.api.errors import UsageError
+from tooltrace_pytest.api.errors import UsageError, cannot_write
 from tooltrace_pytest.api.text import first_problem
 from tooltrace_pytest.server.shapes import Name
 
@@ -100,6 +100,13 @@ def secret(variable: str) -> str:
     if not (value := os.environ.get(variable)):
         raise UsageError(f"the server's config names the environment variable {variable}, which is not set")
     return value
+
+
+def make_data_folder(config: Config) -> None:
+    try:
+        config.data.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise cannot_write(config.data, error) from None
 
 
 def read_config(file: Path | None) -> Config:

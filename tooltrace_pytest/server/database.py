@@ -14,8 +14,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.orm import LoaderCriteriaOption, ORMExecuteState, Session, with_loader_criteria
 
 from tooltrace_pytest.api.errors import ToolTraceError, UsageError, missing_extra
-from tooltrace_pytest.bundles.store import make_folder
-from tooltrace_pytest.server.config import Config, secret
+from tooltrace_pytest.server.config import Config, make_data_folder, secret
 from tooltrace_pytest.server.refusals import Refusal
 from tooltrace_pytest.server.tables import Named, Owned, Workspace
 
@@ -117,17 +116,14 @@ def _make_transactional(engine: Engine) -> None:
 
 def open_database(config: Config) -> Database:
     """At the newest schema."""
-    make_folder(config.data.parent)
+    make_data_folder(config)
     try:
-        config.data.mkdir(mode=0o700, exist_ok=True)
         database = Database(database_url(config))
         database.migrate()
-    except OSError as error:
-        raise UsageError(f"cannot use {config.data} for the server's data: {error.strerror}") from None
     except ImportError:
         raise missing_extra("PostgreSQL", "'psycopg[binary]'") from None
     except DBAPIError as error:
-        raise ToolTraceError(f"cannot open the database: {error.orig}") from None
+        raise ToolTraceError(f"cannot open the database: {' '.join(str(error.orig).split())}") from None
     except alembic.util.CommandError as error:
         raise ToolTraceError(f"the database needs a newer tooltrace-pytest: {error}") from None
     return database

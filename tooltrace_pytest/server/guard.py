@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -20,7 +21,7 @@ from starlette.requests import ClientDisconnect
 from tooltrace_pytest.api.text import first_problem
 from tooltrace_pytest.server import accounts, bodies
 from tooltrace_pytest.server.database import Database, Scope
-from tooltrace_pytest.server.refusals import Refusal
+from tooltrace_pytest.server.refusals import Error, Refusal
 from tooltrace_pytest.server.rights import RIGHTS, Right
 from tooltrace_pytest.server.services import Services
 from tooltrace_pytest.server.tables import User
@@ -30,24 +31,20 @@ _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", "X
 _log = logging.getLogger(__name__)
 
 
-class Error(BaseModel):
-    error: str
-
-
 def needs(
     right: Right,
     *,
     answers: dict[int, Any] | None = None,
-    raw_body: str | None = None,
+    raw_body: dict[str, Any] | None = None,
     max_json_bytes: int = bodies.MAX_JSON_BYTES,
 ) -> dict[str, Any]:
-    """The arguments by which a route declares its right. With `raw_body`, a media type, it reads its own body."""
+    """The arguments by which a route declares its right. With `raw_body`, OpenAPI's `content`, it reads its own."""
     extra: dict[str, Any] = {"x-right": right.value, "x-max-json-bytes": None if raw_body else max_json_bytes}
     extra["security"] = [] if right is Right.OPEN else [{"token": []}]
     if raw_body:
-        shape = {"type": "object"} if raw_body == "application/json" else {"type": "string", "format": "binary"}
-        extra["requestBody"] = {"required": True, "content": {raw_body: {"schema": shape}}}
-    return {"openapi_extra": extra, "responses": {"4XX": {"model": Error, "description": "Refused"}, **(answers or {})}}
+        extra["requestBody"] = {"required": True, "content": raw_body}
+    errors = {"4XX": {"model": Error, "description": "Refused"}, "5XX": {"model": Error, "description": "Failed"}}
+    return {"openapi_extra": extra, "responses": {**errors, **(answers or {})}}
 
 
 @dataclass(frozen=True)
@@ -121,7 +118,7 @@ class GuardedRoute(APIRoute):
         except Refusal as refusal:
             if refusal.status == 401 and self._right is Right.BROWSE:
                 return RedirectResponse("../" * (request.scope["path"].count("/") - 1) + "sign-in", 303)
-            return JSONResponse(refusal.body, refusal.status, refusal.headers)
+            return JSONResponse(refusal.body.model_dump(exclude_none=True), refusal.status, refusal.headers)
         except RequestValidationError as failure:
             return JSONResponse({"error": first_problem(failure.errors())}, 400)
         except ClientDisconnect:
@@ -152,4 +149,10 @@ class GuardedRoute(APIRoute):
 
 
 def guarded_router(prefix: str = "/api/v1", *, in_schema: bool = True) -> APIRouter:
-    return APIRouter(prefix=prefix, route_class=GuardedRoute, include_in_schema=in_schema)
+    """A function's name is its `operationId`, and so a method's name in a generated client."""
+    return APIRouter(
+        prefix=prefix,
+        route_class=GuardedRoute,
+        include_in_schema=in_schema,
+        generate_unique_id_function=attrgetter("name"),
+    )

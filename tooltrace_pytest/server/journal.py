@@ -8,12 +8,13 @@ from fnmatch import fnmatchcase
 from sqlalchemy import select
 
 from tooltrace_pytest.host.facts import timestamp
+from tooltrace_pytest.server.announcements import EventType, WebhookPayload
 from tooltrace_pytest.server.database import Scope
 from tooltrace_pytest.server.shapes import AuditView
 from tooltrace_pytest.server.tables import AuditEntry, Delivery, Event, Webhook, new_id
 
 
-def record(scope: Scope, action: str, subject: str, detail: str = "") -> None:
+def record(scope: Scope, action: EventType, subject: str, detail: str = "") -> None:
     """For the audit log, and for whoever listens."""
     audit(scope, action, subject, detail)
     announce(scope, action, subject)
@@ -35,11 +36,11 @@ def audit(scope: Scope, action: str, subject: str, detail: str = "") -> None:
     scope.add(entry)
 
 
-def announce(scope: Scope, kind: str, subject: str) -> None:
+def announce(scope: Scope, kind: EventType, subject: str) -> None:
     """Numbered under the workspace's lock, so a reader who has seen one event has seen all before it."""
     scope.workspace.last_event += 1
     scope.add(event := Event(seq=scope.workspace.last_event, type=kind, subject=subject, at=timestamp()))
-    body = json.dumps({**event.shown(), "workspace_id": event.workspace_id, "seq": event.seq})
+    body = json.dumps(WebhookPayload.model_validate(event).model_dump())
     for webhook in scope.newest(Webhook):
         if any(fnmatchcase(kind, pattern) for pattern in webhook.events):
             scope.add(Delivery(id=new_id("dlv"), webhook_id=webhook.id, body=body))

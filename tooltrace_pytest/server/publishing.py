@@ -11,6 +11,7 @@ from tooltrace_pytest.server.database import Scope
 from tooltrace_pytest.server.journal import record
 from tooltrace_pytest.server.refusals import callers_files
 from tooltrace_pytest.server.results import Results
+from tooltrace_pytest.server.shapes import BaselineProposal
 from tooltrace_pytest.server.tables import Baseline
 
 PUBLISH = "publish_baseline"
@@ -33,12 +34,15 @@ def from_file(name: str, content: bytes, results: Results) -> Baseline:
         return from_side(name, read_baseline(file), results)
 
 
-def digest_of(baseline: Baseline) -> str:
-    return hashlib.sha256(baseline.content.encode()).hexdigest()
+def proposal_of(baseline: Baseline) -> BaselineProposal:
+    digest = hashlib.sha256(baseline.content.encode()).hexdigest()
+    return BaselineProposal(
+        name=baseline.id, agent=baseline.agent, tasks=baseline.tasks, runs=baseline.runs, sha256=digest
+    )
 
 
 def publish(scope: Scope, baseline: Baseline, author: str) -> Baseline:
     """In place of any of that name."""
     baseline.workspace_id, baseline.created_by, baseline.created_at = scope.workspace.id, author, timestamp()
-    record(scope, "baseline.published", baseline.id, f"sha256 {digest_of(baseline)}")
+    record(scope, "baseline.published", baseline.id, f"sha256 {proposal_of(baseline).sha256}")
     return scope.session.merge(baseline)

@@ -3,19 +3,30 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
 
 from tooltrace_pytest.api.errors import BundleError, UsageError
 from tooltrace_pytest.api.text import one_line
 
+QuotaName = Literal["runs", "runs_per_day", "storage_bytes"]
+
+
+class Error(BaseModel):
+    error: str
+    violations: list[str] | None = Field(default=None, description="Only when the policy forbids an experiment.")
+    quota: QuotaName | None = Field(default=None, description="Only when a quota would be exceeded.")
+
 
 class Refusal(Exception):
-    """Raised anywhere under a route. It undoes the transaction, and the caller gets `{error, **more}`."""
+    """Raised anywhere under a route. It undoes the transaction, and the caller gets an `Error`."""
 
-    def __init__(self, status: int, error: str, headers: Mapping[str, str] | None = None, **more: object) -> None:
+    def __init__(self, status: int, error: str, headers: Mapping[str, str] | None = None, **more: Any) -> None:
         super().__init__(error)
         self.status = status
         self.headers = headers
-        self.body = {"error": one_line(error, 1000), **more}
+        self.body = Error(error=one_line(error, 1000), **more)
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from tooltrace_pytest.api.text import first_problem
 from tooltrace_pytest.bundles.locks import sole_holder
 from tooltrace_pytest.server.accounts import Issued, make_admin
 from tooltrace_pytest.server.children import read_catalogue
-from tooltrace_pytest.server.config import read_config
+from tooltrace_pytest.server.config import Config, make_data_folder, read_config
 from tooltrace_pytest.server.database import open_database
 from tooltrace_pytest.server.services import Services
 from tooltrace_pytest.server.shapes import Name, UserName
@@ -53,7 +53,8 @@ class Listener(uvicorn.Server):
 
 def serve(config_file: Path | None, host: str, port: int) -> Stopped:
     config = read_config(config_file)
-    with closing(open_database(config)) as database, sole_server(config.data), _listen(host, port) as listening:
+    # The lock comes first, so that a newer release does not migrate the database under a running server.
+    with sole_server(config), closing(open_database(config)) as database, _listen(host, port) as listening:
         services = Services(config, database, read_catalogue(config))
         listener = Listener(services)
         logging.basicConfig(format="%(asctime)s %(message)s")
@@ -77,8 +78,9 @@ def add_admin(config_file: Path | None, workspace: str, user: str) -> Issued:
         return make_admin(database, workspace, user)
 
 
-def sole_server(data: Path) -> AbstractContextManager[None]:
-    return sole_holder(data / "server.lock", UsageError(f"another server is using {data}"))
+def sole_server(config: Config) -> AbstractContextManager[None]:
+    make_data_folder(config)
+    return sole_holder(config.data / "server.lock", UsageError(f"another server is using {config.data}"))
 
 
 def _listen(host: str, port: int) -> socket.socket:

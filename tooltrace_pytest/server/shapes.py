@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field, JsonValue
 
@@ -16,8 +16,11 @@ Count = Annotated[int, Field(ge=0, le=2**53)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 NetworkMode = Literal["offline", "online"]
+Unfinished = Literal["queued", "running", "cancelling"]
 Ending = Literal["completed", "failed", "cancelled"]
-UNFINISHED = ("queued", "running", "cancelling")
+ExperimentStatus = Literal[Unfinished, Ending]
+DeliveryStatus = Literal["pending", "delivered", "failed"]
+UNFINISHED = get_args(Unfinished)
 
 
 def moment(at: datetime) -> str:
@@ -96,7 +99,7 @@ class Progress(BaseModel):
 
 class ExperimentView(View):
     id: Name
-    status: Literal["queued", "running", "cancelling"] | Ending
+    status: ExperimentStatus
     order: Order
     progress: Progress
     sweep_id: Name | None
@@ -149,10 +152,24 @@ class Review(BaseModel):
     at: Moment
 
 
+class TaskProposal(Input):
+    task_pack: Name
+    yaml: str
+
+
+class BaselineProposal(BaseModel):
+    name: Label
+    agent: str
+    tasks: Count
+    runs: Count
+    sha256: str
+
+
 class ApprovalView(View):
     request_id: Name = Field(validation_alias=AliasChoices("request_id", "id"))
     action: Words
-    payload: dict[str, JsonValue]
+    # Always read as the first, so that no key is dropped. The others describe the server's own two actions.
+    payload: dict[str, JsonValue] | TaskProposal | BaselineProposal = Field(union_mode="left_to_right")
     status: Literal["pending", "approved", "rejected"]
     reviews: list[Review]
     created_by: UserName

@@ -148,9 +148,6 @@ class Event(Owned):
     subject: Mapped[str]
     at: Mapped[str]
 
-    def shown(self) -> dict[str, str]:
-        return {"type": self.type, "id": self.subject, "at": self.at}
-
 
 class AuditEntry(Owned):
     __tablename__ = "audit_entries"

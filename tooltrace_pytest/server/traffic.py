@@ -4,12 +4,14 @@ import math
 import time
 from collections import Counter
 from collections.abc import Hashable
+from typing import get_args
 
 import prometheus_client as prometheus
 from sqlalchemy import func, select
 
 from tooltrace_pytest.server.database import Database
 from tooltrace_pytest.server.refusals import Refusal
+from tooltrace_pytest.server.shapes import DeliveryStatus, ExperimentStatus
 from tooltrace_pytest.server.tables import Delivery, Experiment
 
 
@@ -40,10 +42,12 @@ class Metrics:
             "tooltrace_http_requests", "Requests answered.", ["method", "route", "status"], registry=registry
         )
         self._seconds = prometheus.Histogram(
-            "tooltrace_http_request_seconds", "Time until the answer begins.", ["route"], registry=registry
+            "tooltrace_http_request_duration_seconds", "Time until the answer begins.", ["route"], registry=registry
         )
         self._experiments = prometheus.Gauge("tooltrace_experiments", "Experiments.", ["status"], registry=registry)
-        self._deliveries = prometheus.Gauge("tooltrace_deliveries", "Webhook calls.", ["status"], registry=registry)
+        self._deliveries = prometheus.Gauge(
+            "tooltrace_webhook_deliveries", "Webhook calls.", ["status"], registry=registry
+        )
 
     def count(self, method: str, route: str, status: int, seconds: float) -> None:
         self._requests.labels(method, route, status).inc()
@@ -52,10 +56,10 @@ class Metrics:
     def text(self) -> bytes:
         with self._database.unscoped() as session:
             for gauge, status, values in (
-                (self._experiments, Experiment.status, "queued running cancelling completed failed cancelled"),
-                (self._deliveries, Delivery.status, "pending delivered failed"),
+                (self._experiments, Experiment.status, ExperimentStatus),
+                (self._deliveries, Delivery.status, DeliveryStatus),
             ):
                 counts = {value: n for value, n in session.execute(select(status, func.count()).group_by(status))}  # noqa: C416
-                for value in values.split():
+                for value in get_args(values):
                     gauge.labels(value).set(counts.get(value, 0))
         return prometheus.generate_latest(self._registry)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import Field, JsonValue, StrictBool
+from pydantic import BaseModel, Field, JsonValue, StrictBool
 
 from tooltrace_pytest.host.facts import timestamp
 from tooltrace_pytest.server import publishing
@@ -11,7 +11,7 @@ from tooltrace_pytest.server.guard import Caller, Server, Window, guarded_router
 from tooltrace_pytest.server.journal import record
 from tooltrace_pytest.server.refusals import Refusal
 from tooltrace_pytest.server.rights import Right
-from tooltrace_pytest.server.shapes import ApprovalView, Input, Name, Review, Words
+from tooltrace_pytest.server.shapes import ApprovalView, Input, Name, Review, TaskProposal, Words
 from tooltrace_pytest.server.tables import Approval, new_id
 from tooltrace_pytest.tasks.document import DocumentError, parse_document
 
@@ -25,11 +25,6 @@ class Asking(Input):
     payload: dict[str, JsonValue] = Field(default={})
 
 
-class TaskProposal(Input):
-    task_pack: Name
-    yaml: str
-
-
 class Advice(Input):
     recommend: StrictBool
     comment: Annotated[str, Field(max_length=10_000)] = ""
@@ -37,6 +32,10 @@ class Advice(Input):
 
 class Decision(Input):
     approve: StrictBool
+
+
+class Approvals(BaseModel):
+    approvals: list[ApprovalView]
 
 
 def ask(scope: Scope, action: str, payload: dict[str, Any]) -> Approval:
@@ -72,13 +71,13 @@ def propose_task(proposal: TaskProposal, caller: Caller) -> ApprovalView:
 
 
 @router.get("/approvals", **needs(Right.READ))
-def list_approvals(caller: Caller, window: Window) -> dict[str, list[ApprovalView]]:
+def list_approvals(caller: Caller, window: Window) -> Approvals:
     with caller.reading() as scope:
-        return {"approvals": ApprovalView.each(scope.newest(Approval, **window.model_dump()))}
+        return Approvals(approvals=ApprovalView.each(scope.newest(Approval, **window.model_dump())))
 
 
 @router.post("/approvals/{request_id}/reviews", status_code=201, **needs(Right.REVIEW))
-def review(request_id: str, advice: Advice, caller: Caller) -> ApprovalView:
+def review_approval(request_id: str, advice: Advice, caller: Caller) -> ApprovalView:
     """In place of your earlier review of it."""
     with caller.changing() as scope:
         approval = _pending(scope, request_id)
@@ -89,12 +88,12 @@ def review(request_id: str, advice: Advice, caller: Caller) -> ApprovalView:
 
 
 @router.post("/approvals/{request_id}/decide", **needs(Right.ADMINISTER))
-def decide(request_id: str, decision: Decision, caller: Caller, server: Server) -> ApprovalView:
+def decide_approval(request_id: str, decision: Decision, caller: Caller, server: Server) -> ApprovalView:
     with caller.changing() as scope:
         approval = _pending(scope, request_id)
         approval.status = "approved" if decision.approve else "rejected"
         approval.decided_by, approval.decided_at = scope.actor, timestamp()
-        record(scope, f"approval.{approval.status}", approval.id, approval.action)
+        record(scope, "approval.approved" if decision.approve else "approval.rejected", approval.id, approval.action)
         if decision.approve and approval.baseline:
             baseline = publishing.from_file(approval.payload["name"], approval.baseline.encode(), server.results)
             publishing.publish(scope, baseline, approval.created_by)

@@ -6,6 +6,7 @@ from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
+from tooltrace_pytest.analysis.baselines import BaselineFile
 from tooltrace_pytest.analysis.stored_sides import load_side
 from tooltrace_pytest.server import bodies, publishing
 from tooltrace_pytest.server.guard import Caller, Server, Window, guarded_router, needs
@@ -33,10 +34,15 @@ class Publication(BaseModel):
     """The approval that a pending one waits for."""
 
 
+class Baselines(BaseModel):
+    baselines: list[BaselineView]
+
+
 _HELD = {202: {"model": Publication, "description": "Waiting for an admin's approval"}}
+_FILE = {"application/json": {"schema": {"$ref": f"#/components/schemas/{BaselineFile.__name__}"}}}
 
 
-@router.put("/baselines/{name:path}", status_code=201, **needs(Right.RUN, answers=_HELD, raw_body="application/json"))
+@router.put("/baselines/{name:path}", status_code=201, **needs(Right.RUN, answers=_HELD, raw_body=_FILE))
 async def store_baseline(
     name: Label, request: Request, caller: Caller, server: Server, response: Response
 ) -> Publication:
@@ -59,19 +65,18 @@ def _offer(baseline: Baseline, caller: Caller, response: Response) -> Publicatio
         if not scope.workspace.policy["publication_requires_approval"]:
             publishing.publish(scope, baseline, scope.actor)
             return Publication(name=baseline.id, status="published")
-        facts = {"name": baseline.id, "agent": baseline.agent, "tasks": baseline.tasks, "runs": baseline.runs}
-        approval = ask(scope, publishing.PUBLISH, {**facts, "sha256": publishing.digest_of(baseline)})
+        approval = ask(scope, publishing.PUBLISH, publishing.proposal_of(baseline).model_dump())
         approval.baseline, response.status_code = baseline.content, 202
         return Publication(name=baseline.id, status="pending", request_id=approval.id)
 
 
 @router.get("/baselines", **needs(Right.READ))
-def list_baselines(caller: Caller, window: Window) -> dict[str, list[BaselineView]]:
+def list_baselines(caller: Caller, window: Window) -> Baselines:
     with caller.reading() as scope:
-        return {"baselines": BaselineView.each(scope.newest(Baseline, **window.model_dump()))}
+        return Baselines(baselines=BaselineView.each(scope.newest(Baseline, **window.model_dump())))
 
 
-@router.get("/baselines/{name:path}", **needs(Right.READ))
+@router.get("/baselines/{name:path}", response_model=BaselineFile, **needs(Right.READ))
 def get_baseline(name: Label, caller: Caller) -> Response:
     """The file, for `--tooltrace-baseline`."""
     with caller.reading() as scope:
@@ -79,7 +84,7 @@ def get_baseline(name: Label, caller: Caller) -> Response:
 
 
 @router.delete("/baselines/{name:path}", status_code=204, **needs(Right.ADMINISTER))
-def delete_baseline(name: Label, caller: Caller) -> None:
+def remove_baseline(name: Label, caller: Caller) -> None:
     with caller.changing() as scope:
         scope.session.delete(scope.get(Baseline, name))
-        record(scope, "baseline.deleted", name)
+        record(scope, "baseline.removed", name)

@@ -1,7 +1,6 @@
-"""Hearing of changes: as server-sent events, or through one of the operator's webhook targets."""
+"""Hearing of changes, as server-sent events."""
 
 import asyncio
-import json
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Annotated, Any
@@ -9,43 +8,21 @@ from typing import Annotated, Any
 from fastapi import Header, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
-from pydantic import Field
 from sqlalchemy import select
 
 from tooltrace_pytest.host.facts import timestamp
-from tooltrace_pytest.server.config import offered
-from tooltrace_pytest.server.guard import Caller, Server, Window, guarded_router, needs
-from tooltrace_pytest.server.journal import record
+from tooltrace_pytest.server.announcements import EventView
+from tooltrace_pytest.server.guard import Caller, Server, guarded_router, needs
 from tooltrace_pytest.server.refusals import Refusal
 from tooltrace_pytest.server.rights import Right
-from tooltrace_pytest.server.shapes import Input, Name, View, Words
-from tooltrace_pytest.server.tables import Delivery, Event, User, Webhook
+from tooltrace_pytest.server.tables import Event, User
 
 _POLL_SECONDS = 0.5
 _QUIET_SECONDS = 15
 _BATCH = 500
+_DATA = {"type": "string", "contentMediaType": "application/json", "contentSchema": EventView.model_json_schema()}
+_FRAME = {"type": "object", "properties": {"id": {"type": "string"}, "data": _DATA}}
 router = guarded_router()
-
-
-class Subscription(Input):
-    id: Name
-    """One of the operator's targets."""
-    events: list[Words] = Field(default=["*"], min_length=1, max_length=50)
-
-
-class WebhookView(View):
-    id: str
-    events: list[str]
-    created_at: str
-
-
-class DeliveryView(View):
-    id: str
-    body: str
-    status: str
-    attempts: int
-    last_answer: str | None
-    created_at: str
 
 
 class EventStream(StreamingResponse):
@@ -60,7 +37,9 @@ class EventStream(StreamingResponse):
 
 
 @router.get(
-    "/events", response_class=Response, **needs(Right.READ, answers={200: {"content": {"text/event-stream": {}}}})
+    "/events",
+    response_class=Response,
+    **needs(Right.READ, answers={200: {"content": {"text/event-stream": {"itemSchema": _FRAME}}}}),
 )
 async def stream_events(
     caller: Caller,
@@ -85,7 +64,9 @@ async def _frames(caller: Caller, server: Server, seen: int, follow: bool) -> As
     last_sent = time.monotonic()
     while not server.stopping.is_set() and (events := await run_in_threadpool(_after, caller, seen)) is not None:
         if events:
-            yield "".join(f"id: {event.seq}\ndata: {json.dumps(event.shown())}\n\n" for event in events)
+            yield "".join(
+                f"id: {event.seq}\ndata: {EventView.model_validate(event).model_dump_json()}\n\n" for event in events
+            )
             seen, last_sent = events[-1].seq, time.monotonic()
         elif not follow:
             return
@@ -108,36 +89,3 @@ def _after(caller: Caller, seen: int) -> Sequence[Event] | None:
         if not user or user.token_hash != caller.user.token_hash or (user.token_expires_at or "") < timestamp():
             return None
         return scope.session.scalars(select(Event).where(Event.seq > seen).order_by(Event.seq).limit(_BATCH)).all()
-
-
-@router.get("/webhooks", **needs(Right.READ))
-def list_webhooks(caller: Caller) -> dict[str, list[WebhookView]]:
-    with caller.reading() as scope:
-        return {"webhooks": WebhookView.each(scope.newest(Webhook))}
-
-
-@router.post("/webhooks", status_code=201, **needs(Right.ADMINISTER))
-def subscribe(subscription: Subscription, caller: Caller, server: Server) -> WebhookView:
-    """`events` are patterns of event types, such as `experiment.*`. They replace the target's earlier ones."""
-    if subscription.id not in (targets := offered(server.config.webhooks, caller.user.workspace_id)):
-        raise Refusal(400, f"no webhook target matches; this workspace is offered: {', '.join(targets) or 'none'}")
-    with caller.changing() as scope:
-        record(scope, "webhook.added", subscription.id, " ".join(subscription.events))
-        webhook = scope.find(Webhook, subscription.id) or Webhook(id=subscription.id)
-        webhook.events = subscription.events
-        scope.add(webhook)
-        return WebhookView.model_validate(webhook)
-
-
-@router.get("/webhooks/{webhook_id}/deliveries", **needs(Right.READ))
-def list_deliveries(webhook_id: str, caller: Caller, window: Window) -> dict[str, list[DeliveryView]]:
-    with caller.reading() as scope:
-        own = Delivery.webhook_id == scope.get(Webhook, webhook_id).id
-        return {"deliveries": DeliveryView.each(scope.newest(Delivery, own, **window.model_dump()))}
-
-
-@router.delete("/webhooks/{webhook_id}", status_code=204, **needs(Right.ADMINISTER))
-def unsubscribe(webhook_id: str, caller: Caller) -> None:
-    with caller.changing() as scope:
-        scope.session.delete(scope.get(Webhook, webhook_id))
-        record(scope, "webhook.removed", webhook_id)

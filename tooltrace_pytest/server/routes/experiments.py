@@ -32,10 +32,18 @@ class Offers(BaseModel):
 
 class Worker(BaseModel):
     id: str
-    kind: Literal["local", "dask"]
+    kind: Literal["local", "cluster"]
     status: Literal["idle", "busy"]
     experiment_id: str | None
     """Only if it is this workspace's."""
+
+
+class Workers(BaseModel):
+    workers: list[Worker]
+
+
+class Experiments(BaseModel):
+    experiments: list[ExperimentView]
 
 
 @router.get("/offers", **needs(Right.READ))
@@ -58,7 +66,7 @@ def queue_experiment(wish: Wish, caller: Caller, server: Server) -> ExperimentVi
             order = order_for(wish, Policy(**scope.workspace.policy), server.config, server.catalogue)
             take_runs(scope, trials := len(order.tasks) * order.runs)
         except Refusal as refusal:
-            audit(scope, "experiment.refused", "", str(refusal.body["error"]))
+            audit(scope, "experiment.refused", "", refusal.body.error)
             held = refusal
         else:
             experiment = Experiment(id=new_id("exp"), status="queued", order=order.model_dump(), created_by=scope.actor)
@@ -70,9 +78,9 @@ def queue_experiment(wish: Wish, caller: Caller, server: Server) -> ExperimentVi
 
 
 @router.get("/experiments", **needs(Right.READ))
-def list_experiments(caller: Caller, window: Window) -> dict[str, list[ExperimentView]]:
+def list_experiments(caller: Caller, window: Window) -> Experiments:
     with caller.reading() as scope:
-        return {"experiments": ExperimentView.each(scope.newest(Experiment, **window.model_dump()))}
+        return Experiments(experiments=ExperimentView.each(scope.newest(Experiment, **window.model_dump())))
 
 
 @router.get("/experiments/{experiment_id}", **needs(Right.READ))
@@ -97,15 +105,15 @@ def cancel_experiment(experiment_id: str, caller: Caller) -> ExperimentView:
 
 
 @router.get("/workers", **needs(Right.READ))
-def list_workers(caller: Caller, server: Server) -> dict[str, list[Worker]]:
+def list_workers(caller: Caller, server: Server) -> Workers:
     """Each runs one experiment at a time."""
     workers = [
         Worker(
             id=f"worker-{number}",
-            kind="dask" if server.config.experiments.cluster else "local",
+            kind="cluster" if server.config.experiments.cluster else "local",
             status="busy" if held else "idle",
             experiment_id=held[1] if held and held[0] == caller.user.workspace_id else None,
         )
         for number, held in enumerate(server.supervisor.slots)
     ]
-    return {"workers": workers}
+    return Workers(workers=workers)

@@ -11,7 +11,7 @@ from tooltrace_pytest.server.guard import Caller, Server, Window, guarded_router
 from tooltrace_pytest.server.journal import first_break, record, whole_chain
 from tooltrace_pytest.server.quotas import Quota, quota_of
 from tooltrace_pytest.server.rights import Right
-from tooltrace_pytest.server.shapes import AuditView, Input, Policy, QuotaLimits, from_now
+from tooltrace_pytest.server.shapes import AuditView, Input, Moment, Policy, QuotaLimits, from_now
 from tooltrace_pytest.server.tables import Approval, AuditEntry, Delivery, Event, Experiment, Sweep
 
 router = guarded_router()
@@ -44,10 +44,18 @@ class Retention(Input):
     dry_run: StrictBool = False
 
 
+class Removed(BaseModel):
+    experiments: int
+    sweeps: int
+    approvals: int
+    deliveries: int
+    events: int
+
+
 class Removal(BaseModel):
-    before: str
+    before: Moment
     dry_run: bool
-    removed: dict[str, int]
+    removed: Removed
 
 
 def _rules(scope: Scope) -> Rules:
@@ -55,13 +63,13 @@ def _rules(scope: Scope) -> Rules:
 
 
 @router.get("/policies", **needs(Right.READ))
-def get_rules(caller: Caller) -> Rules:
+def get_policies(caller: Caller) -> Rules:
     with caller.reading() as scope:
         return _rules(scope)
 
 
 @router.patch("/policies", **needs(Right.ADMINISTER))
-def change_rules(change: RuleChange, caller: Caller) -> Rules:
+def change_policies(change: RuleChange, caller: Caller) -> Rules:
     given = change.model_dump(exclude_unset=True)
     with caller.changing() as scope:
         for part, values in given.items():
@@ -103,4 +111,4 @@ def apply_retention(retention: Retention, caller: Caller, server: Server) -> Rem
             record(scope, "retention.applied", scope.workspace.id, f"before {before}: {json.dumps(removed)}")
     for folder in () if retention.dry_run else filter(None, folders):
         server.results.remove(folder)
-    return Removal(before=before, dry_run=retention.dry_run, removed=removed)
+    return Removal(before=before, dry_run=retention.dry_run, removed=Removed(**removed))

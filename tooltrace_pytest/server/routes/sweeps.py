@@ -7,8 +7,10 @@ from pathlib import Path
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse, StreamingResponse
+from pydantic import BaseModel
 
-from tooltrace_pytest.analysis.sweep import report_path
+from tooltrace_pytest.analysis.sweep import SweepReport, report_path
+from tooltrace_pytest.api.results import EvalResult
 from tooltrace_pytest.server import archives, bodies
 from tooltrace_pytest.server.guard import Caller, Server, Window, guarded_router, needs
 from tooltrace_pytest.server.journal import record
@@ -19,7 +21,16 @@ from tooltrace_pytest.server.rights import Right
 from tooltrace_pytest.server.shapes import Label, Name, SweepView
 from tooltrace_pytest.server.tables import Sweep
 
+_BINARY = {"schema": {"type": "string", "format": "binary"}}
 router = guarded_router()
+
+
+class ReportFile(SweepReport):
+    results: list[EvalResult]
+
+
+class Sweeps(BaseModel):
+    sweeps: list[SweepView]
 
 
 def folder_of(sweep_id: str, caller: Caller, server: Server) -> Path:
@@ -29,9 +40,9 @@ def folder_of(sweep_id: str, caller: Caller, server: Server) -> Path:
         return server.results.path(name)
 
 
-@router.post("/sweeps", status_code=201, **needs(Right.RUN, raw_body="application/octet-stream"))
+@router.post("/sweeps", status_code=201, **needs(Right.RUN, raw_body={"application/octet-stream": _BINARY}))
 async def upload_sweep(
-    request: Request, caller: Caller, server: Server, label: Label = "uploaded", sweep: Name | None = None
+    request: Request, caller: Caller, server: Server, label: Label = "uploaded", sweep_id: Name | None = None
 ) -> SweepView:
     """A .tar.gz of a results folder. Its latest sweep is kept, or the one named."""
     with server.results.scratch() as received:
@@ -41,7 +52,7 @@ async def upload_sweep(
 
         def store() -> SweepView:
             with server.results.scratch() as scratch:
-                return _store(archive, scratch, label, sweep, caller, server)
+                return _store(archive, scratch, label, sweep_id, caller, server)
 
         async with server.unpacking:
             return await run_in_threadpool(store)
@@ -68,9 +79,9 @@ def _store(archive: Path, scratch: Path, label: str, sweep_id: str | None, calle
 
 
 @router.get("/sweeps", **needs(Right.READ))
-def list_sweeps(caller: Caller, window: Window) -> dict[str, list[SweepView]]:
+def list_sweeps(caller: Caller, window: Window) -> Sweeps:
     with caller.reading() as scope:
-        return {"sweeps": SweepView.each(scope.newest(Sweep, **window.model_dump()))}
+        return Sweeps(sweeps=SweepView.each(scope.newest(Sweep, **window.model_dump())))
 
 
 @router.get("/sweeps/{sweep_id}", **needs(Right.READ))
@@ -79,13 +90,17 @@ def get_sweep(sweep_id: str, caller: Caller) -> SweepView:
         return SweepView.model_validate(scope.get(Sweep, sweep_id))
 
 
-@router.get("/sweeps/{sweep_id}/report", **needs(Right.READ))
+@router.get("/sweeps/{sweep_id}/report", response_model=ReportFile, **needs(Right.READ))
 def get_report(sweep_id: str, caller: Caller, server: Server) -> Response:
     """Its `benchmark-*.json`, with every trial's result."""
     return FileResponse(report_path(folder_of(sweep_id, caller, server), sweep_id), media_type="application/json")
 
 
-@router.get("/sweeps/{sweep_id}/archive", response_class=Response, **needs(Right.READ))
+@router.get(
+    "/sweeps/{sweep_id}/archive",
+    response_class=Response,
+    **needs(Right.READ, answers={200: {"content": {"application/gzip": _BINARY}}}),
+)
 def get_archive(sweep_id: str, caller: Caller, server: Server) -> Response:
     """Its results folder as a .tar.gz."""
     folder = folder_of(sweep_id, caller, server)
@@ -102,9 +117,9 @@ def get_archive(sweep_id: str, caller: Caller, server: Server) -> Response:
 
 
 @router.delete("/sweeps/{sweep_id}", status_code=204, **needs(Right.ADMINISTER))
-def delete_sweep(sweep_id: str, caller: Caller, server: Server) -> None:
+def remove_sweep(sweep_id: str, caller: Caller, server: Server) -> None:
     with caller.changing() as scope:
         scope.session.delete(sweep := scope.get(Sweep, sweep_id))
-        record(scope, "sweep.deleted", sweep_id)
+        record(scope, "sweep.removed", sweep_id)
     if sweep.folder:
         server.results.remove(sweep.folder)

@@ -1,5 +1,6 @@
 """A workspace's records as one JSON document, to keep or to take to another server."""
 
+import json
 from collections.abc import Sequence
 from typing import Literal
 
@@ -62,8 +63,16 @@ class Export(BaseModel):
     audit_head: str
 
 
+class Added(BaseModel):
+    users: int
+    experiments: int
+    sweeps: int
+    baselines: int
+    approvals: int
+
+
 class Imported(BaseModel):
-    added: dict[str, int]
+    added: Added
 
 
 @router.get("/export", **needs(Right.ADMINISTER))
@@ -108,8 +117,9 @@ def import_workspace(export: Export, caller: Caller, server: Server) -> Imported
         scope.workspace.policy = export.policy.model_dump()
         scope.workspace.quota_limits = export.quota_limits.model_dump()
         added = {kind: sum(_add_if_new(scope, row) for row in each) for kind, each in rows.items()}
-        record(scope, "workspace.imported", export.workspace_id, f"{added}, with audit head {export.audit_head}")
-    return Imported(added=added)
+        detail = f"{json.dumps(added)}, with audit head {export.audit_head}"
+        record(scope, "workspace.imported", export.workspace_id, detail)
+    return Imported(added=Added(**added))
 
 
 def _add_if_new(scope: Scope, row: Named) -> bool:

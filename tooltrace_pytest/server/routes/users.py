@@ -2,9 +2,10 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from tooltrace_pytest.server.accounts import TOKEN_DAYS, Issued, issue_token
+from tooltrace_pytest.server.announcements import EventType
 from tooltrace_pytest.server.guard import Caller, Window, guarded_router, needs
 from tooltrace_pytest.server.journal import record
 from tooltrace_pytest.server.refusals import Refusal
@@ -25,7 +26,11 @@ class Grant(Input):
     days: Annotated[int, Field(ge=1, le=TOKEN_DAYS)] = 7
 
 
-def _add(caller: Caller, user: User, action: str, days: int = TOKEN_DAYS) -> Issued:
+class Users(BaseModel):
+    users: list[UserView]
+
+
+def _add(caller: Caller, user: User, action: EventType, days: int = TOKEN_DAYS) -> Issued:
     with caller.changing() as scope:
         if scope.find(User, user.id):
             raise Refusal(409, f"there is already a user {user.id}")
@@ -34,9 +39,9 @@ def _add(caller: Caller, user: User, action: str, days: int = TOKEN_DAYS) -> Iss
 
 
 @router.get("/users", **needs(Right.READ))
-def list_users(caller: Caller, window: Window) -> dict[str, list[UserView]]:
+def list_users(caller: Caller, window: Window) -> Users:
     with caller.reading() as scope:
-        return {"users": UserView.each(scope.newest(User, **window.model_dump()))}
+        return Users(users=UserView.each(scope.newest(User, **window.model_dump())))
 
 
 @router.post("/users", status_code=201, **needs(Right.ADMINISTER))
