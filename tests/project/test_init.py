@@ -52,7 +52,7 @@ def written():
 
 
 def installed():
-    return Path("tooltrace-requirements.txt").read_text().splitlines()[1:]
+    return [line for line in Path("tooltrace-requirements.txt").read_text().splitlines() if not line.startswith("#")]
 
 
 @pytest.fixture(scope="module")
@@ -155,6 +155,7 @@ def test_the_first_run_measures_the_configured_model(project):
         ([], 0, "with scripted: passed"),
         (["--agent=my_app:agent"], 0, "with my_app:agent: failed"),
         (["--command=sed -i.old 's/mb = 10/mb = 50/' app.ini"], 0, "with subprocess: passed"),
+        (["--agent=my_app:of_text"], 0, "called with a trial, not with text"),
         (["--agent=my_app:missing"], 0, "not run (cannot import the agent"),
         (["--agent=openai_compat"], 0, "nothing was run: set base_url"),
         (["--task=file-editing/fix-config-typo", "--dir=new/folder"], 0, "fix-config-typo with scripted: passed"),
@@ -163,7 +164,7 @@ def test_the_first_run_measures_the_configured_model(project):
     ],
 )
 def test_what_the_first_run_reports(project, flags, code, words):
-    project.write("my_app.py", WORSE)
+    project.write("my_app.py", WORSE + "def of_text(question): return question.upper()")
     finished = project.cli("init", *flags)
     assert (finished.code, words in finished.text) == (code, True), finished
 
@@ -234,7 +235,7 @@ def test_a_refusal_writes_nothing_and_repeats_no_secret(init, flags, words):
     ],
 )
 def test_ci_installs_from_the_url_given(init, source, url):
-    assert "on this machine" not in init("--install-from", source).err
+    assert "the pipeline installs" not in init("--install-from", source).err
     assert [(each.name, each.url) for each in map(Requirement, installed())] == [("tooltrace-pytest", url)]
 
 
@@ -243,9 +244,9 @@ def test_ci_installs_from_a_path_and_the_project_too(init, tmp_path):
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "pyproject.toml").write_text("[project]")
     Path("requirements.txt").touch()
-    assert "on this machine" not in init("--install-from=vendor/tt").err
+    assert "from ./vendor/tt, so commit that" in init("--install-from=vendor/tt").err
     assert installed() == ["./vendor/tt[prices]", "-r requirements.txt", "-e ."]
-    assert "on this machine" in init("--install-from", tmp_path / "my copy", "--force").err
+    assert "my copy, and fails on a CI machine" in init("--install-from", tmp_path / "my copy", "--force").err
     assert Requirement(installed()[0]).url == f"{tmp_path.as_uri()}/my%20copy"
 
 
@@ -267,6 +268,28 @@ def test_ci_installs_the_commit_that_is_installed_here(init, tmp_path, monkeypat
         assert Requirement(installed()[0]).url == expected
     else:
         assert (finished.code, "--install-from" in finished.err, written()) == (2, True, {})
+
+
+@pytest.mark.parametrize(
+    ("name", "record", "url", "commit"),
+    [
+        ("x-1-py3-none-any.whl", {"archive_info": {}}, "{}", "COMMIT"),
+        ("clone", {"dir_info": {"editable": True}}, "{}", "COMMIT"),
+        ("clone", {"vcs_info": {"vcs": "git", "commit_id": "abc123"}}, "git+{}@abc123", "abc123"),
+    ],
+    ids=["wheel", "clone", "git+file"],
+)
+def test_a_source_that_ci_lacks_comes_with_the_line_to_put_in_its_place(
+    init, tmp_path, monkeypatch, name, record, url, commit
+):
+    source = tmp_path.resolve() / "since deleted" / name
+    (tmp_path / "direct_url.json").write_text(json.dumps({"url": source.as_uri(), **record}))
+    monkeypatch.setattr(requirements, "distribution", lambda _: Distribution.at(tmp_path))
+    finished, line = init(), f"tooltrace-pytest[prices] @ git+https://HOST/OWNER/REPO@{commit}"
+    assert (finished.code, Requirement(installed()[0]).url) == (0, url.format(source.as_uri()))
+    assert f"from {source}, and fails on a CI machine" in finished.err
+    assert line in finished.err
+    assert line in written()["tooltrace-requirements.txt"]
 
 
 def test_a_pipeline_below_the_top_of_a_repository_is_pointed_out(init):

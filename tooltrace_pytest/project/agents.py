@@ -3,8 +3,7 @@
 import inspect
 from collections.abc import Iterable
 
-from pydantic import BaseModel
-from pydantic_core import to_json
+from pydantic import BaseModel, Field
 
 from tooltrace_pytest.api.agents import Agent
 from tooltrace_pytest.api.answers import Answer, table
@@ -28,7 +27,7 @@ class ListedAgent(BaseModel):
 
 class Agents(Answer):
     agents: list[ListedAgent]
-    show_vision: bool
+    show_vision: bool = Field(exclude=True)
 
     def lines(self) -> Iterable[str]:
         if self.show_vision:
@@ -36,9 +35,6 @@ class Agents(Answer):
             return [*table([("agent", "images", ""), *rows]), _CAVEAT]
         rows = [(each.name, each.source, one_line(each.description, 100)) for each in self.agents]
         return table([("agent", "from", ""), *rows])
-
-    def json_chunks(self) -> list[bytes]:
-        return [to_json(self.agents, indent=2), b"\n"]
 
 
 def list_agents(*, vision: bool) -> Agents:

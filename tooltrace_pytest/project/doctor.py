@@ -1,44 +1,37 @@
 """`tooltrace doctor`."""
 
-import asyncio
 import platform
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import closing
-from functools import partial
-from importlib import metadata, util
+from collections.abc import Iterator, Mapping, Sequence
+from importlib import metadata
 from textwrap import wrap
-from typing import Any
 
 from pydantic import BaseModel
 
 from tooltrace_pytest.api.answers import Answer, table
 from tooltrace_pytest.api.errors import ToolTraceError
 from tooltrace_pytest.api.plugins import CAPABILITIES
-from tooltrace_pytest.api.sandboxes import SandboxSetup
-from tooltrace_pytest.api.tasks import Assertion, TaskDefinition
 from tooltrace_pytest.api.text import counted, one_line
 from tooltrace_pytest.api.versions import API_VERSION, FRAMEWORK_VERSION
-from tooltrace_pytest.builtin.sandboxes.auto import STRONGEST_FIRST, isolated
 from tooltrace_pytest.engine.agents import as_agent
-from tooltrace_pytest.engine.clock import within
 from tooltrace_pytest.engine.launch import Option, open_registry
-from tooltrace_pytest.engine.loop import TrialLoop
 from tooltrace_pytest.engine.plugins.entry_points import KINDS, installed_entry_points
-from tooltrace_pytest.engine.plugins.sandboxes import contained
 from tooltrace_pytest.engine.plugins.sources import BUILT_IN, Absence, Part
 from tooltrace_pytest.engine.registry import Registry
 from tooltrace_pytest.host.facts import machine_facts
-from tooltrace_pytest.host.scratch import Scratch
+from tooltrace_pytest.project.sandbox_health import SandboxHealth, try_sandboxes
 
 _PACKAGES = ("pytest", "pytest-xdist", "pydantic")
-_EXTRAS = {"prices": "genai_prices", "code": "pydantic_monty", "mcp": "mcp"}
-_PROBE_SECONDS = 30.0
-_REMEDIES = {
-    "bubblewrap": "on Linux, install the package bubblewrap and allow unprivileged user namespaces",
-    "landlock": "use Linux 6.2 or later, with landlock among the kernel's security modules",
-    "docker": "start Docker or `podman system service`, or set DOCKER_HOST",
-    "auto": "get any of the others that isolate",
+_SERVER = ("alembic", "fastapi", "prometheus-client", "sqlalchemy", "uvicorn")
+EXTRAS = {
+    "a2a": ("joserfc", "rfc8785"),
+    "cluster": ("distributed",),
+    "code": ("pydantic-monty",),
+    "mcp": ("mcp",),
+    "otlp": ("opentelemetry-proto",),
+    "postgresql": (*_SERVER, "psycopg"),
+    "prices": ("genai-prices",),
+    "server": _SERVER,
 }
 
 
@@ -68,13 +61,6 @@ class Registered(BaseModel):
         return ", ".join(self.capabilities or ())
 
 
-class SandboxHealth(BaseModel):
-    name: str
-    works: bool
-    detail: str = ""
-    remedy: str | None = None
-
-
 class Skipped(BaseModel):
     kind: str
     name: str
@@ -90,7 +76,7 @@ class Skipped(BaseModel):
         )
 
 
-class Catalogued(BaseModel):
+class InstalledPlugin(BaseModel):
     """What a distribution's manifest says. Nothing is imported or installed for it."""
 
     distribution: str
@@ -105,7 +91,7 @@ class Doctor(Answer):
     trust_profile: str
     registries: dict[str, list[Registered]]
     sandboxes: list[SandboxHealth]
-    catalogue: list[Catalogued]
+    plugins: list[InstalledPlugin]
     failed: list[Skipped]
     kept_out: list[Skipped]
     problems: list[str]
@@ -122,9 +108,8 @@ class Doctor(Answer):
             yield "git is not on PATH, so tasks that need it are skipped"
         for kind, members in self.registries.items():
             yield from _section(kind, _grouped(members) or [("none",)])
-        rows = [(each.name, "works" if each.works else "no", _with_remedy(each)) for each in self.sandboxes]
-        yield from _section("sandboxes on this machine", rows)
-        plugins = [(each.distribution, each.version, one_line(each.summary or "", 80)) for each in self.catalogue]
+        yield from _section("sandboxes on this machine", [each.cells() for each in self.sandboxes])
+        plugins = [(each.distribution, each.version, one_line(each.summary or "", 80)) for each in self.plugins]
         yield from _section("installed plugins", plugins or [("none",)])
         for title, skipped in (("kept out by the trust profile", self.kept_out), ("failed to load", self.failed)):
             rows = [(f"{each.kind}: {each.name}", each.source, one_line(each.reason, 400)) for each in skipped]
@@ -151,15 +136,18 @@ def examine(registry: Registry) -> Doctor:
             problems[str(error)] = None
     if {"agents", "models"} <= registries.keys():
         problems |= dict.fromkeys(_unusable_models(registry))
-    with closing(Scratch()) as scratch, closing(TrialLoop()) as loop:
-        sandboxes = [loop.drive(_health(each, registry, scratch)) for each in registries.get("sandboxes", ())]
+    sandboxes = try_sandboxes(registry) if "sandboxes" in registries else []
+    for each in sandboxes:
+        # Few machines have all of ours, but a plugin's was installed to be used.
+        if not each.works and (source := registry.parts("sandboxes")[each.name].source).name != BUILT_IN:
+            problems[f"the sandbox {each.name} of {source} does not work: {one_line(each.detail, 400)}"] = None
     return Doctor(
         ok=not (problems or registry.failed),
         environment=_environment(),
         trust_profile=registry.trust.profile,
         registries=registries,
         sandboxes=sandboxes,
-        catalogue=_catalogue(),
+        plugins=_installed_plugins(),
         failed=list(map(Skipped.of, registry.failed)),
         kept_out=list(map(Skipped.of, registry.kept_out)),
         problems=list(problems),
@@ -180,7 +168,9 @@ def _environment() -> Environment:
         python_version=platform.python_version(),
         platform=machine_facts()["platform"],
         packages={name: metadata.version(name) for name in _PACKAGES},
-        extras={extra: util.find_spec(module) is not None for extra, module in _EXTRAS.items()},
+        extras={
+            extra: all(any(metadata.distributions(name=name)) for name in names) for extra, names in EXTRAS.items()
+        },
         git=shutil.which("git") is not None,
     )
 
@@ -197,56 +187,19 @@ def _registered(kind: str, part: Part, registry: Registry) -> Registered:
     )
 
 
-def _catalogue() -> list[Catalogued]:
+def _installed_plugins() -> list[InstalledPlugin]:
     """A distribution that has only a `pytest11` entry point is a plugin of ours if it requires us."""
-    found: dict[str, Catalogued] = {}
+    found: dict[str, InstalledPlugin] = {}
     entries = [(each, each.dist) for each in metadata.entry_points(group="pytest11") if each.dist]
     hooked = [pair for pair in entries if any(map(_names_us, pair[1].requires or ())) and not _names_us(pair[1].name)]
     for entry, owner in (*installed_entry_points(), *hooked):
-        listed = Catalogued(distribution=owner.name, version=owner.version, summary=owner.metadata["Summary"])
+        listed = InstalledPlugin(distribution=owner.name, version=owner.version, summary=owner.metadata["Summary"])
         found.setdefault(owner.name, listed).entry_points.setdefault(entry.group, []).append(entry.name)
     return [found[name] for name in sorted(found)]
 
 
 def _names_us(requirement: str) -> bool:
     return requirement.lower().replace("_", "-").startswith("tooltrace-pytest")
-
-
-async def _health(listed: Registered, registry: Registry, scratch: Scratch) -> SandboxHealth:
-    """Each runs one command, unless that would mean a download."""
-    workspace = scratch.new_folder() / "workspace"
-    workspace.mkdir()
-    nothing = Assertion(type="draft")
-    task = TaskDefinition(
-        id="doctor/probe", category="doctor", objective="-", allowed_tools=["-"], assertions=[nothing]
-    )
-    setup = SandboxSetup(task, workspace, None, scratch.path)
-    kind = {"podman": "docker"}.get(listed.name, listed.name) if listed.source == BUILT_IN else None
-    try:
-        if kind in STRONGEST_FIRST:
-            ours = isolated(kind)(setup)
-            if obstacle := await asyncio.to_thread(ours.obstacle):
-                return SandboxHealth(name=listed.name, works=False, detail=obstacle, remedy=_REMEDIES[kind])
-            if download := await asyncio.to_thread(ours.missing_download):
-                return SandboxHealth(name=listed.name, works=True, detail=f"not tried, since {download}")
-        sandbox = contained(partial(registry.make_sandbox, listed.name), setup)
-        try:
-            result = await within(_PROBE_SECONDS, partial(sandbox.run, ["true"], timeout=_PROBE_SECONDS))
-        finally:
-            await sandbox.stop()
-        if result.exit_code:
-            return SandboxHealth(name=listed.name, works=False, detail=f"`true` exits with {result.exit_code}")
-        isolation = sandbox.isolation()
-    except (ToolTraceError, TimeoutError) as error:
-        return SandboxHealth(name=listed.name, works=False, detail=str(error), remedy=_REMEDIES.get(kind or ""))
-    chosen = f"as {isolation.sandbox}; " * (isolation.sandbox != listed.name)
-    return SandboxHealth(
-        name=listed.name, works=True, detail=f"{chosen}enforces {', '.join(isolation.enforced) or 'nothing'}"
-    )
-
-
-def _with_remedy(health: SandboxHealth) -> str:
-    return one_line(health.detail, 200) + (f". To get it: {health.remedy}" if health.remedy else "")
 
 
 def _grouped(members: list[Registered]) -> list[tuple[str, ...]]:
@@ -263,5 +216,5 @@ def _grouped(members: list[Registered]) -> list[tuple[str, ...]]:
     ]
 
 
-def _section(title: str, rows: list[Any]) -> list[str]:
-    return [f"\n{title}", *(f"  {line}" for line in table(rows))] if rows else []
+def _section(title: str, rows: Sequence[tuple[str, ...]]) -> list[str]:
+    return [f"\n{title}", *(f"  {line}" for line in table(list(rows)))] if rows else []

@@ -11,29 +11,32 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from tooltrace_pytest.analysis.baselines import parse_json, read_json
 from tooltrace_pytest.api.answers import Answer
 from tooltrace_pytest.api.errors import AgentError, TaskError, UsageError
 from tooltrace_pytest.builtin.programs.program import ProgramConfig
+from tooltrace_pytest.bundles.json_files import parse_json, read_json
 from tooltrace_pytest.bundles.redaction import Redactor
 from tooltrace_pytest.bundles.store import make_folder, replace_file, shown_path
 from tooltrace_pytest.engine.launch import open_registry
 from tooltrace_pytest.engine.trust import current_trust
 from tooltrace_pytest.project.pipelines import SYSTEMS, check_agent_name, pipeline, template
 from tooltrace_pytest.project.pytest_config import with_agent
-from tooltrace_pytest.project.requirements import requirements
+from tooltrace_pytest.project.requirements import REQUIREMENTS, requirements
 from tooltrace_pytest.providers.adapters import ADAPTERS, LOCAL_SERVERS
 from tooltrace_pytest.providers.config import ModelConfig
 from tooltrace_pytest.providers.forwarding import Upstream
 
 CONFIG = "tooltrace.config.json"
-REQUIREMENTS = "tooltrace-requirements.txt"
 EXAMPLE = "example/raise-limit"
 _EXAMPLE_FILE = f"packs/{EXAMPLE}.yaml"
 _COMMAND_AGENTS = ("subprocess", "streaming")
 _PLACEHOLDER_URL = "https://your-server.invalid/v1"
 # Not a maker's own variable, whose key would then go to whatever server is named.
 _OPENAI_COMPAT = {"base_url": _PLACEHOLDER_URL, "api_key_env": "MODEL_API_KEY"}
+_AGENT_HINT = (
+    "your agent is called with a trial, not with text: `trial.prompt` is the text, `trial.call(TOOL, ...)` calls a "
+    "task's tool, and tools of its own need `@traced`; see docs/agents.md"
+)
 
 
 class FirstRun(BaseModel):
@@ -105,8 +108,8 @@ def init(
         files[REQUIREMENTS] = needs.text
         files[SYSTEMS[ci].path] = pipeline(SYSTEMS[ci], agent, secrets, shards=shards, runs=runs)
         notes += [f"give CI the secret {name}" for name in secrets]
-        if not needs.is_portable and (force or not os.path.lexists(root / REQUIREMENTS)):
-            notes.append(f"{REQUIREMENTS} names a path on this machine; unless CI has it too, put a git URL there")
+        if needs.advice and (force or not os.path.lexists(root / REQUIREMENTS)):
+            notes.append(needs.advice)
         if not (root / ".git").exists() and any((parent / ".git").exists() for parent in root.parents):
             notes.append(f"this is not the top of the repository, the only place where CI reads {SYSTEMS[ci].path}")
     kept = [name for name in files if not force and os.path.lexists(root / name)]
@@ -123,6 +126,8 @@ def init(
         notes.append(f"{settings.name} was left as it is; for a bare `pytest -m tooltrace`, it should set {keys}")
     named_in = settings.name if settings and settings.content else None
     first_run = _first_run(root, agent, task) if run and config.get("base_url") != _PLACEHOLDER_URL else None
+    if ":" in agent and first_run and first_run.outcome == "failed" and str(first_run.detail).startswith("error:"):
+        notes.append(_AGENT_HINT)
     return Initialised(
         dir=root,
         agent=agent,

@@ -10,6 +10,7 @@ from urllib.request import url2pathname
 
 from tooltrace_pytest.api.errors import UsageError
 
+REQUIREMENTS = "tooltrace-requirements.txt"
 _NAME = "tooltrace-pytest"
 _EXTRAS = "[prices]"  # Without it, most models' cost could not be gated.
 _SCHEMES = ("git+https", "git+ssh", "git+file", "https")
@@ -19,18 +20,37 @@ _FORMS = "a git URL such as git+https://HOST/OWNER/REPO@COMMIT, the URL of a whe
 
 class Requirements(NamedTuple):
     text: str
-    is_portable: bool
-    """False if it names a path that only this machine may have."""
+    advice: str | None
+    """What the user must do before CI can install it."""
 
 
 def requirements(root: Path, source: str | None) -> Requirements:
+    if source is not None and "://" not in source:
+        _require_installable(source)
     ours = _requirement(root, _installed_from() if source is None else source)
-    lines = ["# What the tooltrace pipeline installs. Add whatever else your agent needs.", ours]
+    lines = ["# What the tooltrace pipeline installs. Add whatever else your agent needs."]
+    advice = None
+    if local := re.search(r" @ (?P<git>git\+)?file://(?P<path>[^#]*)", ours):
+        path, commit = (
+            local["path"].rsplit("@", 1) if local["git"] and "@" in local["path"] else (local["path"], "COMMIT")
+        )
+        portable = f"{_NAME}{_EXTRAS} @ git+https://HOST/OWNER/REPO@{commit}"
+        lines += [
+            "# The next line names a path on one machine. Unless CI has that path, replace it with:",
+            f"#   {portable}",
+        ]
+        advice = (
+            f"the pipeline installs {_NAME} from {url2pathname(path)}, and fails on a CI machine without that path; "
+            f"replace that line of {REQUIREMENTS} with `{portable}`, or with the path of a wheel that you commit"
+        )
+    elif ours.startswith("./") and (inside := ours.removesuffix(_EXTRAS)) != "./.":
+        advice = f"the pipeline installs {_NAME} from {inside}, so commit that: CI has nothing that git ignores"
+    lines.append(ours)
     if (root / "requirements.txt").is_file():
         lines.append("-r requirements.txt")
     if _is_package(root):
         lines.append("-e .")
-    return Requirements("\n".join(lines) + "\n", is_portable=not re.search(r" @ (git\+)?file:", ours))
+    return Requirements("\n".join(lines) + "\n", advice)
 
 
 def _is_package(root: Path) -> bool:
@@ -53,12 +73,16 @@ def _installed_from() -> str:
     return address + (f"#subdirectory={record['subdirectory']}" if "subdirectory" in record else "")
 
 
+def _require_installable(source: str) -> None:
+    path = Path(source).expanduser()
+    if not ((path / "pyproject.toml").is_file() or (path.is_file() and path.name.endswith(_ARCHIVES))):
+        raise UsageError(f"CI could not install {_NAME} from {source!r}; --install-from takes {_FORMS}")
+
+
 def _requirement(root: Path, source: str) -> str:
     if "://" in source:
         return f"{_NAME}{_EXTRAS} @ {_url(source)}"
     path = Path(source).expanduser().resolve()
-    if not ((path / "pyproject.toml").is_file() or (path.is_file() and path.name.endswith(_ARCHIVES))):
-        raise UsageError(f"CI could not install {_NAME} from {source!r}; --install-from takes {_FORMS}")
     if path.is_relative_to(root) and re.fullmatch(r"[\w./+-]+", inside := str(path.relative_to(root)), re.ASCII):
         return f"./{inside}{_EXTRAS}"
     return f"{_NAME}{_EXTRAS} @ {path.as_uri()}"

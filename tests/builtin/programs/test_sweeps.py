@@ -53,7 +53,7 @@ def test_a_replay_needs_no_server_and_no_key(project):
 
 
 def test_both_are_listed(project):
-    listed = {each["name"]: each for each in project.cli("agents", "--json").json}
+    listed = {each["name"]: each for each in project.cli("agents", "--json").json["agents"]}
     for name in ("subprocess", "streaming"):
         assert (listed[name]["source"], listed[name]["vision"]) == ("built-in", False)
         assert "files in its workspace" in listed[name]["vision_note"]
