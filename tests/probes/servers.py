@@ -55,6 +55,13 @@ async def serving(handler):
         yield server.make_url("/mcp")
 
 
+def redirect(url):
+    async def serve(request):
+        return web.Response(status=307, headers={"Location": str(url)})
+
+    return serve
+
+
 class Front:
     """Streamable HTTP in both eras. It keeps the headers and the body of each request."""
 

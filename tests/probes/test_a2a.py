@@ -13,12 +13,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from joserfc import jwk
 
-from tests.probes.servers import cli, having, serving
+from tests.probes.servers import cli, having, redirect, serving
 from tooltrace_pytest.probes.a2a.card import check_card
 from tooltrace_pytest.probes.a2a.form import check_form
 from tooltrace_pytest.probes.a2a.keys import read_key
 from tooltrace_pytest.probes.a2a.payloads import payloads
 from tooltrace_pytest.probes.a2a.signatures import check_signature
+from tooltrace_pytest.probes.network import Unreachable
 
 SECRET = "a secret of more than thirty-two bytes"
 SKILL = {"id": "brew", "name": "Brew", "description": "Brews.", "tags": ["tea"]}
@@ -237,6 +238,19 @@ def test_a_sites_card_is_fetched_from_the_well_known_path():
 
     report = asyncio.run(run())
     assert (report.name, having("failed", report)) == ("Thé", set())
+
+
+def test_a_redirect_to_a_private_address_is_followed_only_if_allowed():
+    async def site(request):
+        return web.json_response(NEW)
+
+    async def run(**options):
+        async with serving(site) as second, serving(redirect(second)) as first:
+            return await check_card(str(first), **options)
+
+    with pytest.raises(Unreachable, match="--allow-private permits that"):
+        asyncio.run(run())
+    assert asyncio.run(run(allow_private=True)).ok
 
 
 KEYS = st.sampled_from(sorted({*NEW, *OLD, *SKILL, *INTERFACE, "securitySchemes", "security", "type", "other"}))

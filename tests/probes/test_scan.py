@@ -11,7 +11,7 @@ from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.probes.servers import PATIENT, Front, cli, command, over_http, serving
+from tests.probes.servers import PATIENT, Front, cli, command, over_http, redirect, serving
 from tooltrace_pytest.probes.findings import markdown_table
 from tooltrace_pytest.probes.mcp.conformance import check_conformance
 from tooltrace_pytest.probes.mcp.listings import from_file
@@ -40,13 +40,6 @@ def registry(*pages, seen=None):
         number = int(request.query.get("cursor", 0))
         more = {"nextCursor": str(number + 1)} if number + 1 < len(pages) else {}
         return web.json_response({"servers": pages[number], "metadata": more})
-
-    return serve
-
-
-def redirect(url):
-    async def serve(request):
-        return web.Response(status=307, headers={"Location": str(url)})
 
     return serve
 

@@ -6,11 +6,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field
 
+from tooltrace_pytest.api.answers import Answer
 from tooltrace_pytest.api.text import clip, one_line
-
-FAILED = 5
 
 Level = Literal["required", "recommended"]
 Status = Literal["passed", "failed", "not_run", "not_applicable"]
@@ -36,6 +35,21 @@ class Finding(BaseModel):
             yield f"  {self.clause}"
         elif self.status == "not_run":
             yield f"not run {self.check} ({self.level}): {self.detail}"
+
+
+class Checked(Answer):
+    """A probe's answer. `ok` decides the exit code."""
+
+    def is_sound(self) -> bool:
+        raise NotImplementedError
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def ok(self) -> bool:
+        return self.is_sound()
+
+    def exit_code(self) -> int:
+        return 0 if self.ok else 5
 
 
 def tally(findings: Iterable[Finding]) -> str:

@@ -6,13 +6,12 @@ from pathlib import Path
 
 from pydantic import Field, computed_field
 
-from tooltrace_pytest.api.answers import Answer
 from tooltrace_pytest.api.text import one_line
 from tooltrace_pytest.probes.a2a.form import check_form, version_of
 from tooltrace_pytest.probes.a2a.keys import read_key
 from tooltrace_pytest.probes.a2a.signatures import Signature, check_signature, entries_of, header_of
 from tooltrace_pytest.probes.documents import parse_object, read_file, read_text
-from tooltrace_pytest.probes.findings import FAILED, Finding, tally
+from tooltrace_pytest.probes.findings import Checked, Finding, tally
 from tooltrace_pytest.probes.network import Site, split_pairs, variable, web_url, without_secrets
 from tooltrace_pytest.providers.parts import text_in
 from tooltrace_pytest.providers.replies import Json
@@ -23,7 +22,7 @@ _WORST_FIRST = ("refused", "invalid", "verified", "verified_sdk_form", "no_verif
 _VERIFIED = ("verified", "verified_sdk_form")
 
 
-class CardReport(Answer):
+class CardReport(Checked):
     source: str
     name: str | None
     version: str
@@ -57,14 +56,18 @@ class CardReport(Answer):
         if self.has_keys and self.provenance in ("unsigned", "no_key", "no_verifier"):
             yield "you gave a key, and no signature was verified with it"
 
-    def exit_code(self) -> int:
+    def is_sound(self) -> bool:
         """With a key, an unsigned card fails too: otherwise removing the signature would get any card through."""
         is_trusted = self.provenance in _VERIFIED if self.has_keys else self.provenance not in ("refused", "invalid")
-        return 0 if self.conforms and is_trusted else FAILED
+        return self.conforms and is_trusted
 
 
 async def check_card(
-    source: str, key_env: Iterable[str] = (), key_file: Iterable[str] = (), key: Iterable[str] = ()
+    source: str,
+    key_env: Iterable[str] = (),
+    key_file: Iterable[str] = (),
+    key: Iterable[str] = (),
+    allow_private: bool = False,
 ) -> CardReport:
     texts = split_pairs(key, "--key", "KID=SECRET")
     for kid, holder in split_pairs(key_env, "--key-env", "KID=ENV_VAR").items():
@@ -72,7 +75,7 @@ async def check_card(
     for kid, path in split_pairs(key_file, "--key-file", "KID=FILE").items():
         texts[kid] = read_text(Path(path)).rstrip("\r\n")
     keys = {kid: read_key(kid, text) for kid, text in texts.items()}
-    source, card = await _load(source)
+    source, card = await _load(source, allow_private)
     entries = entries_of(card)
     name = text_in(card, "name")
     return CardReport(
@@ -85,10 +88,10 @@ async def check_card(
     )
 
 
-async def _load(source: str) -> tuple[str, Json]:
+async def _load(source: str, allow_private: bool) -> tuple[str, Json]:
     if "://" not in source:
         return source, parse_object(read_file(Path(source)), source)
     url = web_url(source)
     url = url.with_path(_WELL_KNOWN) if url.path == "/" else url
-    async with aclosing(Site(url, {})) as site:
+    async with aclosing(Site(url, {}, allow_private=allow_private)) as site:
         return without_secrets(url), parse_object(await site.fetch(url, _FETCH_SECONDS), without_secrets(url))

@@ -2,10 +2,7 @@
 
 from collections.abc import Iterator
 
-from pydantic import computed_field
-
-from tooltrace_pytest.api.answers import Answer
-from tooltrace_pytest.probes.findings import FAILED, Finding, tally
+from tooltrace_pytest.probes.findings import Checked, Finding, tally
 from tooltrace_pytest.probes.mcp.checks import CHECKS, OPENING
 from tooltrace_pytest.probes.mcp.checks.kit import Check, NotApplicable, NotRun, Outcome, Probe
 from tooltrace_pytest.probes.mcp.eras import Era, in_each_era
@@ -15,16 +12,14 @@ from tooltrace_pytest.probes.mcp.wire import Flooded, Unanswered
 from tooltrace_pytest.probes.network import Unreachable
 
 
-class Conformance(Answer):
+class Conformance(Checked):
     server: str
     transport: str
     revisions: list[str]
     not_spoken: dict[str, str]
     findings: list[Finding]
 
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def ok(self) -> bool:
+    def is_sound(self) -> bool:
         return not any(each.is_violation for each in self.findings)
 
     def lines(self) -> Iterator[str]:
@@ -35,9 +30,6 @@ class Conformance(Answer):
             yield from (f"  {line}" for each in found if self.revisions or each.is_violation for line in each.lines())
         if self.revisions:
             yield from (f"{revision}: not spoken: {why}" for revision, why in self.not_spoken.items())
-
-    def exit_code(self) -> int:
-        return 0 if self.ok else FAILED
 
 
 async def check_conformance(target: Target, revision: str | None = None) -> Conformance:

@@ -6,8 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, computed_field
 
-from tooltrace_pytest.api.answers import Answer, table
-from tooltrace_pytest.probes.findings import FAILED, markdown_table, quoted
+from tooltrace_pytest.api.answers import table
+from tooltrace_pytest.probes.findings import Checked, markdown_table, quoted
 from tooltrace_pytest.probes.mcp.eras import Era, in_each_era
 from tooltrace_pytest.probes.mcp.malformed import CASES, Case, Severity
 from tooltrace_pytest.probes.mcp.session import Session, raise_if_barred
@@ -48,16 +48,14 @@ class Reaction(BaseModel):
         return self.verdict in ("violation", "problem")
 
 
-class Fuzzed(Answer):
+class Fuzzed(Checked):
     server: str
     transport: str
     cases: list[Reaction]
     not_spoken: dict[str, str]
     markdown: bool = Field(False, exclude=True)
 
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def ok(self) -> bool:
+    def is_sound(self) -> bool:
         return not any(each.fails for each in self.cases)
 
     def lines(self) -> Iterator[str]:
@@ -73,9 +71,6 @@ class Fuzzed(Answer):
 
     def notices(self) -> Iterator[str]:
         return (f"{revision}: not spoken: {why}" for revision, why in self.not_spoken.items())
-
-    def exit_code(self) -> int:
-        return 0 if self.ok else FAILED
 
 
 async def fuzz(target: Target, markdown: bool = False) -> Fuzzed:

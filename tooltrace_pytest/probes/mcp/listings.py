@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from tooltrace_pytest.api.errors import UsageError
+from tooltrace_pytest.api.text import first_problem
 from tooltrace_pytest.probes.documents import parse_object, read_file
 from tooltrace_pytest.probes.mcp.target import Target
 from tooltrace_pytest.probes.network import Site, Unreachable, sendable, web_url, without_secrets
@@ -141,8 +142,7 @@ def _configured(name: str, record: Json) -> Entry:
             return Entry(name, Target(url=web_url(_filled(server.url)), headers=sendable(_filled_in(server.headers))))
         raise UsageError("it names neither a command nor a URL")
     except ValidationError as error:
-        first = error.errors()[0]
-        return Entry(name, skipped=f"{first['loc'][0]}: {first['msg']}")
+        return Entry(name, skipped=first_problem(error.errors()))
     except UsageError as error:
         return Entry(name, skipped=str(error))
 

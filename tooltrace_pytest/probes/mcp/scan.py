@@ -9,10 +9,10 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from tooltrace_pytest.api.answers import Answer, table
+from tooltrace_pytest.api.answers import table
 from tooltrace_pytest.api.errors import ToolTraceError, UsageError
 from tooltrace_pytest.api.text import one_line, percent
-from tooltrace_pytest.probes.findings import FAILED, markdown_table, some_of
+from tooltrace_pytest.probes.findings import Checked, markdown_table, some_of
 from tooltrace_pytest.probes.mcp.conformance import Conformance, check_conformance
 from tooltrace_pytest.probes.mcp.fuzz import Fuzzed, fuzz
 from tooltrace_pytest.probes.mcp.listings import Entry, from_file, from_registry
@@ -47,7 +47,7 @@ class Scored(BaseModel):
         return self.name, self.status, *figures, revisions or "-", why
 
 
-class Scan(Answer):
+class Scan(Checked):
     servers: list[Scored]
     cut_short: str | None
     markdown: bool = Field(False, exclude=True)
@@ -65,8 +65,8 @@ class Scan(Answer):
         if all(each.status == "skipped" for each in self.servers):
             yield "no server was checked"
 
-    def exit_code(self) -> int:
-        return 0 if {each.status for each in self.servers} - {"skipped"} == {"passed"} else FAILED
+    def is_sound(self) -> bool:
+        return {each.status for each in self.servers} - {"skipped"} == {"passed"}
 
 
 async def scan(

@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from tooltrace_pytest.api.answers import Answer, table
-from tooltrace_pytest.probes.findings import FAILED, Finding, markdown_table, quoted
+from tooltrace_pytest.api.answers import table
+from tooltrace_pytest.probes.findings import Checked, Finding, markdown_table, quoted
 from tooltrace_pytest.probes.mcp.checks.lifecycle import unsupported_version, version_negotiation
 from tooltrace_pytest.probes.mcp.eras import is_discovery, speaks_stateless
 from tooltrace_pytest.probes.mcp.session import HANDSHAKES, IMPOSSIBLE, STATELESS, Reply, connect
@@ -27,7 +27,7 @@ class Greeting(BaseModel):
     answer: str
 
 
-class Versions(Answer):
+class Versions(Checked):
     server: str
     transport: str
     supported: list[str]
@@ -49,8 +49,8 @@ class Versions(Answer):
                 else "whether it echoes any version could not be told."
             )
 
-    def exit_code(self) -> int:
-        return FAILED if self.echoes else 0
+    def is_sound(self) -> bool:
+        return not self.echoes
 
 
 async def check_versions(target: Target, markdown: bool = False) -> Versions:

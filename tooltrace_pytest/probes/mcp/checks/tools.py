@@ -151,9 +151,8 @@ async def input_validation(probe: Probe) -> None:
         schema = object_in(tool, "inputSchema")
         required = schema["required"] if isinstance(schema.get("required"), list) else []
         properties = object_in(schema, "properties")
-        for left_out in [key for key in arguments if key in required and "default" not in object_in(properties, key)][
-            :1
-        ]:
+        needed = [key for key in arguments if key in required and "default" not in object_in(properties, key)]
+        for left_out in needed[:1]:
             reply = await _call(probe, tool, {key: value for key, value in arguments.items() if key != left_out})
             expect(not _worked(reply), f"{_name(tool)} without {quoted(left_out)} gave {reply}")
             tried = True
