@@ -97,6 +97,16 @@ def test_only_what_is_named_is_passed_in(launch, kind, tmp_path, monkeypatch):
     assert (tmp_path / "named").read_text() == "named file\n"
 
 
+@pytest.mark.parametrize("kind", ["bubblewrap", "landlock"], indirect=True)
+def test_a_named_script_runs_and_what_it_cannot_import_gets_the_fix(launch, kind, tmp_path):
+    (tmp_path / "helper.py").write_text("")
+    (script := tmp_path / "my agent.py").write_text("print('ran')")
+    command = f'python3 "{script}" {{objective}}'
+    assert launch(command, {"sandbox": kind}).result.final_output == "ran\n"
+    script.write_text("import helper")
+    assert "those in 'paths'" in launch(command, {"sandbox": kind}).result.finish_detail
+
+
 @isolating
 def test_both_bridges_are_reached_with_no_network_and_no_key(launch, kind, monkeypatch):
     monkeypatch.setenv("REAL_KEY", KEY)

@@ -1,6 +1,9 @@
 """The `subprocess` agent."""
 
+import os
+import shlex
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from tooltrace_pytest.api.agents import Trial
@@ -16,6 +19,7 @@ MAX_OUTPUT = 32 * 1024
 MAX_TEXT_BYTES = 120_000
 """Linux refuses an argument or a variable of 128 KiB."""
 _KEPT_BYTES = 5 * MAX_OUTPUT  # Enough for that many characters, and for `tail` to see what it cuts.
+_SCRIPT_ENDINGS = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php", ".jar")
 
 
 class SubprocessAgent(ProgramAgent):
@@ -26,6 +30,7 @@ class SubprocessAgent(ProgramAgent):
         self.leaves_trace = self.settings.mcp or self.settings.model is not None
         self._script = with_variables(self.settings.command)
         self._used = {name: variable for name, variable in VARIABLES.items() if variable in self._script}
+        self.shared_paths += _scripts_in(self.settings.command)
 
     def skip_reason(self, task: TaskDefinition) -> str | None:
         wanted = {"objective": task.objective, "prompt": task.objective + task.description}
@@ -58,6 +63,15 @@ class SubprocessAgent(ProgramAgent):
         before, _, last_line = output.rstrip().rpartition("\n")
         message = read_message(last_line)
         return finish(trial, message, before) if message.get("type") == "finish" else output
+
+
+def _scripts_in(command: str) -> list[Path]:
+    """Only scripts: any other file that a command names may be one to write, or an interpreter without its library."""
+    try:
+        words = [word.rstrip(";") for word in shlex.split(command)]
+    except ValueError:  # A here-document or a comment may hold a lone quote.
+        words = command.split()
+    return [Path(word) for word in words if word[:1] == "/" and word.endswith(_SCRIPT_ENDINGS) and os.path.isfile(word)]
 
 
 async def _end_of_output(command: RunningCommand) -> tuple[str, int | None]:

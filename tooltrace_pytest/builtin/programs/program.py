@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -22,6 +23,8 @@ SHELL = "tooltrace-agent"
 _NOT_EXECUTABLE = 126
 _LAST_WORDS_SECONDS = 0.25
 _SHOWN_CHARACTERS = 1000
+_NOT_FOUND = re.compile("No such file|Permission denied|No module named|Cannot find module|cannot open")
+_OUT_OF_SIGHT = "a sandbox shows a program only the system's folders and those in 'paths'"
 Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Text = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 
@@ -86,9 +89,10 @@ class ProgramAgent(Agent):
         complaint = tail(result.stderr.strip(), _SHOWN_CHARACTERS)
         is_missing = result.exit_code in (_NOT_EXECUTABLE, CANNOT_START) and result.stderr.startswith(f"{SHELL}: ")
         if is_missing and not has_spoken:
-            advice = "a sandbox shows a program only the system's folders and those in 'paths'"
-            raise AgentError(f"cannot start the agent's command: {complaint.removeprefix(f'{SHELL}: ')}; {advice}")
-        return f"exit code {result.exit_code}" + (f": {complaint}" if complaint else "")
+            why = complaint.removeprefix(f"{SHELL}: ")
+            raise AgentError(f"cannot start the agent's command: {why}; {_OUT_OF_SIGHT}")
+        hint = f" ({_OUT_OF_SIGHT})" if not has_spoken and _NOT_FOUND.search(complaint) else ""
+        return f"exit code {result.exit_code}{hint}" + (f": {complaint}" if complaint else "")
 
     def _grants(self) -> dict[str, str]:
         """The variables to pass in. Raises `AgentError` if one of them, or a path, is missing."""
