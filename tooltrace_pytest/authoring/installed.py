@@ -1,6 +1,6 @@
 """The tasks of the installed packs, for Python code that has no pytest session at hand."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib import import_module
 from pathlib import Path
 
@@ -15,17 +15,21 @@ from tooltrace_pytest.engine.trust import Trust, current_trust
 from tooltrace_pytest.tasks.loader import load_task
 
 
-def load_all_tasks() -> list[TaskDefinition]:
-    """Those of the built-in packs and of the `tooltrace.task_packs` entry points, by id."""
+def load_all_tasks(extra_dirs: Iterable[str | Path] | None = None) -> list[TaskDefinition]:
+    """Those of the built-in packs, the `tooltrace.task_packs` entry points and `extra_dirs`, by id.
+
+    A task in one of `extra_dirs` replaces an installed task of its id.
+    """
     registry = _registry()
-    return sorted((load_task(file, registry).task for file in _files(registry)), key=lambda task: task.id)
+    tasks = [load_task(file, registry).task for file in _files(registry, extra_dirs)]
+    return sorted({task.id: task for task in reversed(tasks)}.values(), key=lambda task: task.id)
 
 
-def find_task(task_id: str) -> TaskDefinition:
+def find_task(task_id: str, extra_dirs: Iterable[str | Path] | None = None) -> TaskDefinition:
     """One of `load_all_tasks`. Raises `TaskError` if there is none."""
     registry = _registry()
-    usual_ids = {file: f"{file.parent.name}/{file.stem}" for file in _files(registry)}
-    for file in sorted(usual_ids, key=lambda file: usual_ids[file] != task_id):
+    usual_ids = {file: f"{file.parent.name}/{file.stem}" for file in _files(registry, extra_dirs)}
+    for file in usual_ids:
         if task_id.encode() in file.read_bytes() and (task := load_task(file, registry).task).id == task_id:
             return task
     raise TaskError(f"there is no installed task {task_id!r}{did_you_mean(task_id, usual_ids.values())}")
@@ -35,12 +39,20 @@ def task_files(pack: Path) -> list[Path]:
     return sorted(pack.glob("[!.]*.y*ml"))
 
 
-def _files(registry: Registry) -> Iterator[Path]:
-    return (file for pack in registry.packs.values() for file in task_files(pack))
+def _files(registry: Registry, extra_dirs: Iterable[str | Path] | None) -> Iterator[Path]:
+    for pack in (*map(Path, extra_dirs or ()), *registry.packs.values()):
+        if not pack.is_dir():
+            raise TaskError(f"there is no folder of tasks at {pack}")
+        yield from task_files(pack)
 
 
 def _registry() -> Registry:
-    manager, bridge = pytest.PytestPluginManager(), EntryPointBridge(current_trust.get() or Trust(), Path.cwd())
-    for plugin in (*map(import_module, BUILTIN_PLUGINS), bridge):
+    return builtin_registry(EntryPointBridge(current_trust.get() or Trust(), Path.cwd()))
+
+
+def builtin_registry(bridge: EntryPointBridge | None = None) -> Registry:
+    """With no conftest, and without `bridge`, no code but ours."""
+    manager = pytest.PytestPluginManager()
+    for plugin in filter(None, (*map(import_module, BUILTIN_PLUGINS), bridge)):
         manager.register(plugin)
     return Registry(None, [manager.hook], bridge)
