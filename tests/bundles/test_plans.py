@@ -65,3 +65,12 @@ def test_one_process_at_a_time_runs_a_sweep(tmp_path):
             with pytest.raises(UsageError, match="sweep sweep is still running"), sole_runner(tmp_path, "sweep"):
                 pass
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_condition_that_a_later_release_adds_leaves_the_hash_as_it_was():
+    class Later(type(CONDITIONS)):
+        added: bool = False
+
+    stored, entries = CONDITIONS.model_dump(), [entry("one")]
+    assert hash_plan(Later(**stored), entries) == hash_plan(CONDITIONS, entries)
+    assert hash_plan(Later(**stored, added=True), entries) != hash_plan(CONDITIONS, entries)

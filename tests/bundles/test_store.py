@@ -167,8 +167,10 @@ def test_a_wrong_manifest_is_refused(tmp_path, edit, words):
         ("events", "trace.jsonl", OLDER_FILES["trace.jsonl"][:-9], "trace.jsonl:4: Invalid JSON"),
         ("result", "result.json", json.dumps(OLDER_RESULT | {"steps": "x"}).encode(), "result.json: steps: "),
         ("scoring", "scoring.json", b"[" * 100_000, "scoring.json: Invalid JSON"),
+        ("result", "result.json", json.dumps(OLDER_RESULT | {"schema_version": 2}).encode(), "2 needs a newer"),
+        ("changes", "changes.json", b'{"schema_version": 2}', "changes.json: schema_version 2 needs a newer"),
     ],
-    ids=["trace", "result", "scoring"],
+    ids=["trace", "result", "scoring", "newer result", "newer changes"],
 )
 def test_bad_content_under_a_right_checksum_is_named(tmp_path, part, name, content, words):
     with pytest.raises(BundleError, match=words):

@@ -7,8 +7,14 @@ from pathlib import Path
 from jsonschema import Draft202012Validator
 
 from tests.components import require
+from tests.engine.support import check
 from tests.evidence.support import as_tooltrace_bench, bundle_of, copy_of, tooltrace
+from tests.projects import task_data
+from tooltrace_pytest.api.tasks import TaskDefinition
+from tooltrace_pytest.bundles.store import bundle_name
+from tooltrace_pytest.engine.trial.prepared import keyed_assertions
 from tooltrace_pytest.evidence.formats import schemas
+from tooltrace_pytest.tasks.selection import shard_of
 
 ROOT = Path(__file__).parents[2]
 FROZEN = ROOT / "tests/samples/evidence-v1"
@@ -56,3 +62,11 @@ def test_the_frozen_index_signatures_and_attestation_still_verify():
 
 def test_the_first_frozen_sweep_still_verifies():
     assert tooltrace("verify", FROZEN.parent / "format-1").code == 0
+
+
+def test_the_rules_by_which_stored_files_name_each_other_never_change():
+    """`verify` applies them to the files of every release."""
+    assert shard_of(["b/z", "a/y", "a/x"], 0, 2) == ["a/x", "b/z"]
+    assert bundle_name("a/x", "my agent:" * 5, "r-0") == "a-x-my_agent_my_agent_my_agent_my_a-ed48c449-r-0.tooltrace"
+    twice = [check("unchanged_files"), *[{**check("unchanged_files"), "description": "kept"}] * 2]
+    assert [*keyed_assertions(TaskDefinition(**task_data(assertions=twice)))] == ["unchanged_files#0", "kept", "kept#2"]

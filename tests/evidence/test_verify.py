@@ -138,7 +138,7 @@ def test_a_flipped_score_that_needs_code_is_said_to_be_unchecked(fresh):
         ("result.json", lambda r: r.pop("steps"), "result.json: steps: Field required"),
         ("trace.jsonl", lambda events: events.pop(1), "added to the trace or removed"),
         ("trace.jsonl", lambda events: events[0]["payload"].update(prompt="Write 42."), "is not the task's"),
-        ("trace.jsonl", lambda events: events[3]["payload"].update(call=[]), "wrong shape"),
+        ("trace.jsonl", lambda events: events[0]["payload"].update(prompt=[]), "wrong shape"),
         ("changes.json", lambda changes: changes["files"].clear(), "is not what the trace records"),
         ("changes.json", lambda c: c["files"]["answer.txt"].update(content="42"), "the trace and files give 1"),
         ("task.yaml", lambda task: task.update(max_steps=99), "task.yaml was changed"),
@@ -161,6 +161,17 @@ def test_a_task_that_was_rewritten_consistently_differs_from_the_readers_copy(au
     answer = tooltrace("verify", bundle, *copies)
     assert answer.code == 5
     assert f"differs from the published demo/{task} 1.0.0 in: max_steps" in answer.out
+
+
+def test_what_only_the_authors_machine_redacted_is_no_difference(project):
+    project.task(description="Ask in room quiet-harbour-417, then write.")
+    assert project.cli("benchmark", env={"ROOM_KEY": "quiet-harbour-417"}).code == 0
+    [bundle], copies = project.results_folder.glob("*.tooltrace"), ("--path", project.root / "packs", "--json")
+    answer = tooltrace("verify", bundle, *copies).json
+    assert (answer["ok"], answer["integrity"]["matches_published_task"]) == (True, None)
+    assert "the redacted part of the task's description" in answer["not_checked"]
+    project.task(description="Ask in room quiet-harbour-417, then read.")
+    assert "1.0.0 in: description" in tooltrace("verify", bundle, *copies).json["integrity"]["problems"][0]
 
 
 def test_a_built_in_task_is_held_against_this_release(run_tooltrace, tmp_path, problems):

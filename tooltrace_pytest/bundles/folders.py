@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tooltrace_pytest.api.errors import BundleError, UsageError
 from tooltrace_pytest.api.reports import Damage as Damage
-from tooltrace_pytest.bundles.store import SUFFIX, Bundle, shown_path
+from tooltrace_pytest.bundles.store import MANIFEST, SUFFIX, Bundle, shown_path
 
 
 def bundles_in(folder: Path) -> list[Path]:
@@ -18,7 +18,7 @@ def find_bundles(sources: Iterable[Path]) -> list[Path]:
     """Each source is a bundle or a folder of them. One that is named twice counts once."""
     found: dict[str, Path] = {}
     for source in sources:
-        is_bundle = source.suffix == SUFFIX or (source / "manifest.json").is_file()
+        is_bundle = source.suffix == SUFFIX or (source / MANIFEST).is_file()
         try:
             paths = [source] if is_bundle and source.exists() else bundles_in(source)
         except OSError as error:

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from tooltrace_pytest.api.errors import BundleError, UsageError
 from tooltrace_pytest.api.results import TrustProfile
-from tooltrace_pytest.api.text import did_you_mean, first_problem, printable
+from tooltrace_pytest.api.text import did_you_mean
 from tooltrace_pytest.bundles.locks import sole_holder
-from tooltrace_pytest.bundles.store import bundle_name, replace_file
+from tooltrace_pytest.bundles.store import bundle_name, parse, replace_file
 
 COVERAGE_FLOOR = 0.9
 """The share of its trials that a sweep must measure, unless its plan says otherwise."""
@@ -138,9 +138,11 @@ class Plan(BaseModel):
         return any(entry.experiment for entry in self.entries)
 
 
-def hash_plan(conditions: BaseModel, entries: Iterable[Entry]) -> str:
+def hash_plan(conditions: Conditions, entries: Iterable[Entry]) -> str:
+    """Defaults are left out, so that a release which adds a condition can merge, resume and verify older plans."""
     tasks = sorted((entry.task_id, entry.agent, entry.fingerprint) for entry in entries)
-    return hashlib.sha256(json.dumps([conditions.model_dump(), tasks], sort_keys=True).encode()).hexdigest()
+    content = json.dumps([conditions.model_dump(exclude_defaults=True), tasks], sort_keys=True)
+    return hashlib.sha256(content.encode()).hexdigest()
 
 
 def plan_path(out: Path, sweep_id: str) -> Path:
@@ -180,9 +182,7 @@ def find_plan(out: Path, sweep_id: str | None, *, recorded: bool = False) -> Pla
 
 def read_plan(path: Path) -> Plan:
     try:
-        return Plan.model_validate_json(path.read_text(encoding="utf-8-sig", errors="replace"))
-    except ValidationError as failure:
-        raise BundleError(printable(f"{path}: {first_problem(failure.errors())}")) from None
+        return parse(Plan, str(path), path.read_bytes())
     except OSError as error:
         raise BundleError(f"{path}: {error.strerror}") from None
 

@@ -1,5 +1,6 @@
 """A folder of bundles. A bundle is written whole or not at all, and never changed."""
 
+import codecs
 import hashlib
 import os
 import re
@@ -25,6 +26,7 @@ from tooltrace_pytest.bundles.changes import Changes
 Model = TypeVar("Model", bound=BaseModel)
 
 SUFFIX = ".tooltrace"
+MANIFEST = "manifest.json"
 BUNDLE_VERSION = 1
 REQUIRED_FILES = (
     "result.json",
@@ -34,7 +36,7 @@ REQUIRED_FILES = (
     "workspace.diff",
     "scoring.json",
 )
-_MAX_FILE_BYTES = 2**30
+MAX_BYTES = 2**30
 
 
 class Manifest(BaseModel):
@@ -99,7 +101,7 @@ def write_bundle(out: Path, name: str, files: Mapping[str, bytes], created_at: s
         "files": list(files),
         "checksums": {file: hashlib.sha256(content).hexdigest() for file, content in files.items()},
     }
-    install_bundle(out, name, {**files, "manifest.json": to_json(manifest, indent=2)})
+    install_bundle(out, name, {**files, MANIFEST: to_json(manifest, indent=2)})
 
 
 def install_bundle(out: Path, name: str, files: Mapping[str, bytes]) -> None:
@@ -159,12 +161,28 @@ def set_aside(bundle: Path) -> None:
         bundle.rename(target)
 
 
+def parse(model: type[Model], name: str, content: bytes) -> Model:
+    """Stored JSON, which an editor may have given a BOM. Raises `BundleError`, which starts with `name`."""
+    try:
+        parsed = model.model_validate_json(content.removeprefix(codecs.BOM_UTF8))
+    except ValidationError as failure:
+        raise BundleError(printable(f"{name}: {first_problem(failure.errors())}")) from None
+    if (version := vars(parsed).get("schema_version", 1)) > 1:
+        raise BundleError(printable(f"{name}: schema_version {version} needs a newer tooltrace-pytest"))
+    return parsed
+
+
 class Bundle:
-    """A stored trial. Each file is checked against the manifest as it is read; damage raises `BundleError`."""
+    """A stored trial. Each file is read once, and checked against the manifest. Damage raises `BundleError`."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._files = Workspace(Path(os.path.realpath(path)))
+        self.contents: dict[str, bytes] = {}
+        """The files that have been read."""
+
+    @cached_property
+    def _files(self) -> Workspace:
+        return Workspace(Path(os.path.realpath(self.path)))
 
     @property
     def shown_path(self) -> str:
@@ -172,7 +190,7 @@ class Bundle:
 
     @cached_property
     def manifest(self) -> Manifest:
-        manifest = self._parse(Manifest, "manifest.json", self.read_unchecked("manifest.json"))
+        manifest = self._parse(Manifest, MANIFEST, self.read_unchecked(MANIFEST))
         if manifest.bundle_version > BUNDLE_VERSION:
             raise self._damage(f"bundle_version {manifest.bundle_version} needs a newer tooltrace-pytest")
         return manifest
@@ -208,25 +226,26 @@ class Bundle:
             self.read(name)
 
     def read(self, name: str) -> bytes:
-        expected = self.manifest.checksums.get(name)
-        content = self.read_unchecked(name)
-        if hashlib.sha256(content).hexdigest() != expected:
-            raise self._damage(f"{name} does not match its checksum")
-        return content
+        if name not in self.contents:
+            expected, content = self.manifest.checksums.get(name), self.read_unchecked(name)
+            if hashlib.sha256(content).hexdigest() != expected:
+                raise self._damage(f"{name} does not match its checksum")
+            self.contents[name] = content
+        return self.contents[name]
 
     def read_unchecked(self, name: str) -> bytes:
         if "/" in name:
             raise self._damage(f"the manifest names {name!r}, which is not a plain file name")
         try:
-            return self._files.read_bytes(name, _MAX_FILE_BYTES)
+            return self._files.read_bytes(name, MAX_BYTES)
         except (OSError, PolicyViolation) as error:
             raise self._damage(f"{name}: {getattr(error, 'strerror', error)}") from None
 
     def _parse(self, model: type[Model], place: str, content: bytes) -> Model:
         try:
-            return model.model_validate_json(content.removeprefix(b"\xef\xbb\xbf"))
-        except ValidationError as failure:
-            raise self._damage(f"{place}: {first_problem(failure.errors())}") from None
+            return parse(model, place, content)
+        except BundleError as error:
+            raise self._damage(str(error)) from None
 
     def _damage(self, what: str) -> BundleError:
         return BundleError(printable(f"{self.path}: {what}"))

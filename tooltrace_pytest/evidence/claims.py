@@ -11,12 +11,13 @@ from pydantic import BaseModel
 
 from tooltrace_pytest.api.text import counted
 from tooltrace_pytest.evidence.holdings import ENOUGH_TRIALS, Holdings, Run, numbers
+from tooltrace_pytest.evidence.releases import FIRST_RELEASE
 
 
 class Kind(NamedTuple):
     question: str
     remedy: str
-    since: str = "0.1.0"
+    since: str = FIRST_RELEASE
     """The first release of ours whose bundles could show it."""
     in_older_bundles: bool = False
     """ToolTrace Bench's bundles can show it too."""

@@ -1,7 +1,7 @@
 """Every check of one bundle. What is kept of each is small enough to hold for a whole sweep."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -10,14 +10,16 @@ from typing import NamedTuple, Self
 from tooltrace_pytest.analysis.figures import Figures
 from tooltrace_pytest.api.errors import BundleError
 from tooltrace_pytest.api.results import EvalResult
-from tooltrace_pytest.api.traces import recorded_calls
+from tooltrace_pytest.api.traces import RecordedCall, recorded_calls
+from tooltrace_pytest.bundles.store import MANIFEST, parse
 from tooltrace_pytest.engine.trial.tape import TAPE_FILE, TapeFile
 from tooltrace_pytest.evidence.consistency import contradictions
 from tooltrace_pytest.evidence.formats import Environment, WholeManifest
 from tooltrace_pytest.evidence.published import PublishedTasks
 from tooltrace_pytest.evidence.recompute import Recomputer
+from tooltrace_pytest.evidence.releases import as_difference, is_earlier, upgrade_advice
 from tooltrace_pytest.evidence.stored_task import StoredTask
-from tooltrace_pytest.evidence.untrusted import MANIFEST, SealedBundle, TooCostly, limited_cpu, parse, sha256, tidy
+from tooltrace_pytest.evidence.untrusted import SealedBundle, TooCostly, limited_cpu, sha256, tidy
 
 _MOST_PROBLEMS = 20
 _LARGEST_FIGURE = 1e18
@@ -69,8 +71,11 @@ class Examined:
     integrity_problems: list[str] = field(default_factory=list)
     assertions: int = 0
     recomputed: int = 0
+    """The scores that came out as they are stored."""
     matches_published: bool | None = None
     not_checked: list[str] = field(default_factory=list)
+    release_differences: list[str] = field(default_factory=list)
+    """What would be problems, had this release written the bundle."""
 
     @property
     def problems(self) -> list[str]:
@@ -111,6 +116,8 @@ class Examiner:
                 self._look_inside(bundle, found)
         except TooCostly as error:
             found.integrity_problems.append(f"it cannot be checked: {error}")
+        if found.manifest and (problems := found.schema_problems or found.integrity_problems):
+            problems[:0] = upgrade_advice(bundle.release)
         return found
 
     def _look_inside(self, bundle: SealedBundle, found: Examined) -> None:
@@ -141,13 +148,10 @@ class Examiner:
             raise BundleError("result.json holds a figure that no trial could have")
         found.trial = trial
         found.environment = parse(Environment, "environment.json", bundle.read("environment.json"))
-        versions = {bundle.result.schema_version, *(event.schema_version for event in bundle.events)}
-        versions |= {bundle.changes.schema_version} if bundle.changes else set()
-        if TAPE_FILE in bundle.contents:
-            versions.add(parse(TapeFile, TAPE_FILE, bundle.read(TAPE_FILE)).tape_version)
-        if unknown := versions - {1}:
-            raise BundleError(f"a file has the version {max(unknown)}, which needs a newer tooltrace-pytest")
-        bundle.scoring  # noqa: B018
+        tape = bundle.contents.get(TAPE_FILE)
+        if tape is not None and (version := parse(TapeFile, TAPE_FILE, tape).tape_version) > 1:
+            raise BundleError(f"{TAPE_FILE}: tape_version {version} needs a newer tooltrace-pytest")
+        bundle.events, bundle.changes, bundle.scoring  # noqa: B018
         return self._stored_task(bundle.read("task.yaml"), bundle.result.drawn_fingerprint or found.trial.fingerprint)
 
     def _check_integrity(self, bundle: SealedBundle, stored: StoredTask, found: Examined, problems: list[str]) -> None:
@@ -156,30 +160,52 @@ class Examiner:
         if result.ingested:
             found.not_checked.append("the verdict of an ingested trace, which ran elsewhere")
             return
-        problems += stored.giveaways
-        changed = self._published.differences(stored, result.seed)
-        found.matches_published = None if changed is None else not changed
-        if changed and result.variant_of:
-            found.not_checked.append(
-                f"the published task: this is an experiment's variant, with other {', '.join(changed)}"
-            )
-        elif changed:
-            task = f"{result.task_id} {result.task_version}"
-            problems.append(f"task.yaml differs from the published {task} in: {', '.join(changed)}")
-        elif changed is None:
+        by_todays_code = [*stored.giveaways, *self._check_task(result, stored, found, problems)]
+        by_todays_code += self._check_scores(bundle, stored, calls, found)
+        if by_todays_code and is_earlier(bundle.release):
+            found.release_differences = [as_difference(each, bundle.release) for each in _listed(by_todays_code)]
+        else:
+            problems += by_todays_code
+
+    def _check_task(
+        self, result: EvalResult, stored: StoredTask, found: Examined, problems: list[str]
+    ) -> Iterator[str]:
+        """Yields a difference that another release may not see. Any other is added to `problems`."""
+        compared = self._published.compare(stored, result.seed)
+        if compared is None:
             found.not_checked.append("that the task is the published one: give its file with --path")
             if stored.is_redacted:
                 found.not_checked.append("the task's fingerprint, since part of the task was redacted")
-        if result.success is None or found.environment is None:
+            return
+        if compared.hidden:
+            found.not_checked.append(f"the redacted part of the task's {', '.join(compared.hidden)}")
+        if not (changed := ", ".join(compared.changed)):
+            found.matches_published = None if compared.hidden else True
+            return
+        found.matches_published = False
+        difference = f"task.yaml differs from the published {result.task_id} {result.task_version} in: {changed}"
+        if result.variant_of:
+            found.not_checked.append(f"the published task: this is an experiment's variant, with other {changed}")
+        elif compared.follows_the_release:
+            yield difference
+        else:
+            problems.append(difference)
+
+    def _check_scores(
+        self, bundle: SealedBundle, stored: StoredTask, calls: list[RecordedCall], found: Examined
+    ) -> Iterator[str]:
+        if bundle.result.success is None or found.environment is None:
             return
         found.assertions = len(stored.assertions)
-        for key, score, obstacle in self._recomputer.scores(bundle, stored, calls, found.environment):
-            if score is None:
+        for key, score, obstacle, crashed in self._recomputer.scores(bundle, stored, calls, found.environment):
+            if crashed:
+                yield f"{key!r} cannot have been scored: {obstacle}"
+            elif score is None:
                 found.not_checked.append(tidy(f"the score of {key!r}: {obstacle}"))
-                continue
-            found.recomputed += 1
-            if (claimed := result.score.components.get(key, score)) != score:
-                problems.append(f"{key!r} is stored as {claimed:g}, and the trace and files give {score:g}")
+            elif (claimed := bundle.result.score.components.get(key, score)) != score:
+                yield f"{key!r} is stored as {claimed:g}, and the trace and files give {score:g}"
+            else:
+                found.recomputed += 1
 
 
 def _listed(problems: list[str]) -> list[str]:

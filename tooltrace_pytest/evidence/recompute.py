@@ -32,6 +32,7 @@ class Recomputed(NamedTuple):
     key: str
     score: float | None
     obstacle: str = ""
+    crashed: bool = False
 
 
 class Recomputer:
@@ -82,7 +83,7 @@ class Recomputer:
         except Exception as error:
             if shortage := exhaustion(error):
                 raise SandboxError(shortage) from error
-            raise BundleError(f"{check.key!r} cannot have been scored: {type(error).__name__}: {error}") from None
+            return Recomputed(check.key, None, f"{type(error).__name__}: {error}", crashed=True)
         return Recomputed(check.key, outcome.score)
 
     def _context(self, bundle: Bundle, stored: StoredTask, calls: list[RecordedCall]) -> ScoreContext:

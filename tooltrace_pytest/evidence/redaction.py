@@ -4,13 +4,14 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel, Field
 
 from tooltrace_pytest.api.answers import Answer, table
 from tooltrace_pytest.api.errors import BundleError
+from tooltrace_pytest.api.reports import Damage
 from tooltrace_pytest.api.text import counted, printable
-from tooltrace_pytest.bundles.folders import Damage
 from tooltrace_pytest.bundles.redaction import Redactor
 from tooltrace_pytest.bundles.store import make_folder, replace_file, shown_path
 from tooltrace_pytest.evidence.inspection import Source, find_sources
@@ -38,7 +39,7 @@ class FileScan(BaseModel):
 
 
 class RedactionReport(Answer):
-    redaction_version: int = 1
+    redaction_version: Literal[1] = 1
     bundles: int = 0
     files_scanned: int = 0
     removed: int = 0

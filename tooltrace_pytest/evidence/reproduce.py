@@ -12,6 +12,7 @@ from pydantic import Field
 from tooltrace_pytest.analysis.sweep import SweepReport
 from tooltrace_pytest.api.answers import Answer
 from tooltrace_pytest.api.errors import BundleError, TaskError, ToolTraceError, UsageError, error_with_code
+from tooltrace_pytest.api.results import Outcome
 from tooltrace_pytest.api.tasks import SimulatedUser, TaskDefinition
 from tooltrace_pytest.api.traces import recorded_calls
 from tooltrace_pytest.bundles.plans import find_plan
@@ -26,6 +27,7 @@ from tooltrace_pytest.evidence.agreement import call_differences, state_differen
 from tooltrace_pytest.evidence.examiner import Examined, Examiner
 from tooltrace_pytest.evidence.inspection import examine_all, find_sources
 from tooltrace_pytest.evidence.playback import PLAYBACK, STRICT_SANDBOX, Playback, Plugin, recorded_moves
+from tooltrace_pytest.evidence.releases import is_earlier
 from tooltrace_pytest.evidence.untrusted import SealedBundle, tidy
 
 Show = Callable[[str], None]
@@ -60,8 +62,8 @@ class Reproduction(Answer):
     """None if nothing was run."""
     agent: str | None = None
     agrees: bool | None = None
-    original_outcome: str | None = None
-    outcome: str | None = None
+    original_outcome: Outcome | None = None
+    outcome: Outcome | None = None
     differences: list[str] = Field(default_factory=list)
     same_end_state: bool | None = None
     caveats: list[str] = Field(default_factory=list)
@@ -114,6 +116,8 @@ def reproduce(request: Request, show: Show, *, rerun: bool = True) -> Reproducti
     task, answer.caveats = hazards.confined(task)
     if any(REDACTED.encode() in bundle.read(name) for name in ("task.yaml", "trace.jsonl")):
         answer.caveats.append("part of the task or trace was redacted, so it may not run as it did")
+    if is_earlier(bundle.release):
+        answer.caveats.append(tidy(f"tooltrace-pytest {bundle.release} ran it; tools and scorers may have changed"))
     options = _replay_options(bundle, task, request) if is_replay else _rerun_options(bundle, request, show)
     _get_leave(answer.commands, request, show)
     if is_replay and task.user and task.user.instructions:

@@ -12,6 +12,7 @@ from tooltrace_pytest.bundles.store import shown_path
 from tooltrace_pytest.evidence.claims import Claim
 from tooltrace_pytest.evidence.documents import Anchor, Document, Line, Mark, file_link, quoted, trial_links
 from tooltrace_pytest.evidence.holdings import Holdings, Run, numbers
+from tooltrace_pytest.evidence.trust import TrustState
 from tooltrace_pytest.evidence.verify import limit_of
 
 _TONES = {"passed": "good", "failed": "bad"}
@@ -29,7 +30,7 @@ class ListedRun(BaseModel):
     verified: bool
     problems: list[str]
     signed: bool
-    trust_state: str
+    trust_state: TrustState
     left_out: str | None
 
 
@@ -66,6 +67,8 @@ def warnings_of(held: Holdings) -> Iterator[str]:
         yield f"{counted(failed, 'bundle')} failed verification. No claim rests on one."
     if broken := sum(bool(sweep.problems) for sweep in held.inspection.sweeps):
         yield f"{counted(broken, 'sweep')} failed verification. No claim rests on the trials of one."
+    if older := sum(bool(run.examined.release_differences) for run in held.runs):
+        yield f"This release cannot confirm all of {counted(older, 'bundle')} that an earlier one wrote."
     if any(each.status == "failed" for each in held.inspection.signatures):
         yield "A signature that was asked for did not verify."
     if dissent := sum(each.agrees is False for own in held.inspection.attestations.values() for each in own):

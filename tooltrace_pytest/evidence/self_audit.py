@@ -9,7 +9,7 @@ from tooltrace_pytest.api.answers import Answer
 from tooltrace_pytest.api.defaults import RESULTS_FOLDER
 from tooltrace_pytest.api.text import counted
 from tooltrace_pytest.bundles.plans import COVERAGE_FLOOR
-from tooltrace_pytest.bundles.store import SUFFIX
+from tooltrace_pytest.bundles.store import MANIFEST, SUFFIX
 from tooltrace_pytest.evidence.claims import KINDS, claims_of
 from tooltrace_pytest.evidence.holdings import Holdings
 from tooltrace_pytest.evidence.inspection import Reader
@@ -54,7 +54,7 @@ def self_audit(bundles: Sequence[Path], reader: Reader) -> SelfAudit:
 
 def _is_bare(path: Path) -> bool:
     names = names_in(path.resolve())
-    holds_any = "manifest.json" in names or any(name.endswith(SUFFIX) for name in names) or sweep_files(path)
+    holds_any = MANIFEST in names or any(name.endswith(SUFFIX) for name in names) or sweep_files(path)
     return not holds_any and path.suffix != SUFFIX and (path.is_dir() or path == _USUAL_FOLDER)
 
 

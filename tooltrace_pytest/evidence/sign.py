@@ -9,13 +9,13 @@ from pydantic import BaseModel, Field
 from tooltrace_pytest.api.answers import Answer
 from tooltrace_pytest.api.errors import BundleError
 from tooltrace_pytest.api.text import counted
-from tooltrace_pytest.bundles.store import replace_file, shown_path
+from tooltrace_pytest.bundles.store import MANIFEST, replace_file, shown_path
 from tooltrace_pytest.evidence.cosign import Cosign, Signatory, require_key, signature_beside
 from tooltrace_pytest.evidence.examiner import Examiner
 from tooltrace_pytest.evidence.formats import SignedIndex
 from tooltrace_pytest.evidence.inspection import examine_all, find_sources
 from tooltrace_pytest.evidence.signatures import INDEX, index_of
-from tooltrace_pytest.evidence.untrusted import MANIFEST, read_file, tidy
+from tooltrace_pytest.evidence.untrusted import read_file, tidy
 from tooltrace_pytest.host.facts import timestamp
 
 _USUAL_KEY = Path("cosign.key")

@@ -8,12 +8,12 @@ from typing import Literal
 from pydantic import BaseModel
 
 from tooltrace_pytest.api.errors import BundleError, UsageError
-from tooltrace_pytest.bundles.store import shown_path
+from tooltrace_pytest.bundles.store import MANIFEST, parse, shown_path
 from tooltrace_pytest.evidence.cosign import MAX_SIGNATURE_BYTES, Cosign, Signatory, SignerError, signature_beside
 from tooltrace_pytest.evidence.examiner import Examined
 from tooltrace_pytest.evidence.formats import SignedIndex
 from tooltrace_pytest.evidence.sweep_check import superseded_in, sweep_files
-from tooltrace_pytest.evidence.untrusted import MANIFEST, names_in, parse, read_file, sha256, tidy
+from tooltrace_pytest.evidence.untrusted import names_in, read_file, sha256, tidy
 
 INDEX = "signed-index.json"
 

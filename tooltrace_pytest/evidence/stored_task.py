@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from tooltrace_pytest.api.errors import BundleError
 from tooltrace_pytest.api.scorers import ScoreContext
 from tooltrace_pytest.api.tasks import Assertion, TaskDefinition
+from tooltrace_pytest.api.text import first_problem
 from tooltrace_pytest.builtin.scorers import pytest_tooltrace_scorers
 from tooltrace_pytest.builtin.tools.patterns import regex_finder
 from tooltrace_pytest.bundles.redaction import REDACTED
@@ -38,8 +39,7 @@ def read_task(content: bytes) -> TaskDefinition:
     except DocumentError as error:
         raise BundleError(f"task.yaml:{error.line}: {error}") from None
     except ValidationError as failure:
-        first = failure.errors()[0]
-        raise BundleError(f"task.yaml: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+        raise BundleError(f"task.yaml: {first_problem(failure.errors())}") from None
     if task.family or task.workspace_dir:
         raise BundleError("task.yaml: a stored task has no family and no workspace_dir")
     return task
@@ -77,8 +77,6 @@ class StoredTask:
         self.was_changed = ran not in (None, self.fingerprint) and not self.is_redacted
         self.assertions = keyed_assertions(self.task)
         self.weights = {key: assertion.weight for key, assertion in self.assertions.items()}
-        self.differs_from: dict[str, list[str]] = {}
-        """By a published task's fingerprint, the fields in which this one differs."""
 
     @cached_property
     def files(self) -> dict[str, bytes]:

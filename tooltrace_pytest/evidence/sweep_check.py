@@ -4,22 +4,22 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from math import isclose
 from pathlib import Path
-from typing import Any
 
-from pydantic import BaseModel, Field, RootModel
+from pydantic import BaseModel, Field
 
 from tooltrace_pytest.analysis.figures import Figures
-from tooltrace_pytest.analysis.sweep import Ledger, Stop, report_on, report_path
+from tooltrace_pytest.analysis.sweep import Stop, report_path
 from tooltrace_pytest.api.errors import BundleError
 from tooltrace_pytest.api.results import EvalResult
 from tooltrace_pytest.api.text import counted
 from tooltrace_pytest.bundles.plans import Entry, Plan, hash_plan, plan_path
 from tooltrace_pytest.bundles.redaction import REDACTED
-from tooltrace_pytest.bundles.store import SUFFIX, shown_path
+from tooltrace_pytest.bundles.store import SUFFIX, parse, shown_path
 from tooltrace_pytest.evidence.examiner import Examined, Trial
-from tooltrace_pytest.evidence.untrusted import names_in, parse, read_file, tidy
+from tooltrace_pytest.evidence.releases import as_difference, is_earlier, upgrade_advice
+from tooltrace_pytest.evidence.totals import StoredReport, misreported
+from tooltrace_pytest.evidence.untrusted import names_in, read_file, tidy
 from tooltrace_pytest.tasks.selection import shard_of, trial_seed
 
 MAX_PLANNED = 2_000_000
@@ -35,24 +35,11 @@ class SweepCheck(BaseModel):
     present: int = 0
     problems: list[str] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)
+    release_differences: list[str] = Field(default_factory=list)
+    """What would be problems, had this release written the report."""
+    release: str | None = Field(None, exclude=True)
     plan: Plan | None = Field(None, exclude=True)
     bundles: list[Path] = Field(default_factory=list, exclude=True)
-
-
-class _Conditions(BaseModel):
-    conditions: RootModel[dict[str, Any]]
-    """As they were hashed, whichever keys that release had."""
-
-
-class _Report(BaseModel):
-    """As much as ToolTrace Bench's reports and ours share."""
-
-    plan_hash: str | None = None
-    summary: dict[str, Any] | None = None
-    summary_by_agent: dict[str, Any] | None = None
-    stopped: Stop | None = None
-    problems: list[str] = Field(default_factory=list)
-    results: list[EvalResult]
 
 
 @dataclass
@@ -82,22 +69,19 @@ def superseded_in(folder: Path) -> list[Path]:
 
 
 def check_sweeps(folders: Mapping[Path, Sequence[Examined]]) -> list[SweepCheck]:
-    checks: list[SweepCheck] = []
-    conditions: dict[str, BaseModel] = {}
-    for folder, bundles in folders.items():
-        checks += _Folder(folder, bundles, conditions).checks()
-    _check_hashes(checks, conditions)
+    checks = [check for folder, bundles in folders.items() for check in _Folder(folder, bundles).checks()]
+    _check_hashes(checks)
     for check in checks:
+        check.problems[:0] = upgrade_advice(check.release) if check.problems else []
         check.problems, check.notes = list(map(tidy, check.problems)), list(map(tidy, check.notes))
     return checks
 
 
 class _Folder:
-    def __init__(self, folder: Path, bundles: Sequence[Examined], conditions: dict[str, BaseModel]) -> None:
+    def __init__(self, folder: Path, bundles: Sequence[Examined]) -> None:
         self._folder = folder
         self._bundles = {each.path.name: each for each in bundles}
         self._claimed: set[str] = set()
-        self._conditions = conditions
 
     def checks(self) -> list[SweepCheck]:
         files = sweep_files(self._folder)
@@ -105,8 +89,8 @@ class _Folder:
         checks = [SweepCheck(folder=shown_path(self._folder), sweep_id=tidy(each)) for each in ids]
         for check, sweep_id in zip(checks, ids, strict=True):
             try:
-                has_report = report_path(self._folder, sweep_id).name in files
-                report = self._read(_Report, report_path(self._folder, sweep_id)) if has_report else None
+                path = report_path(self._folder, sweep_id)
+                report = parse(StoredReport, path.name, read_file(path)) if path.name in files else None
                 if plan_path(self._folder, sweep_id).name in files:
                     self._check_planned(check, self._plan(sweep_id), report)
                 elif report:
@@ -116,21 +100,16 @@ class _Folder:
         rest = self._rest()
         return [*checks, rest] if rest.problems or rest.notes else checks
 
-    def _read(self, model: type[_Report], path: Path) -> _Report:
-        return parse(model, path.name, read_file(path))
-
     def _plan(self, sweep_id: str) -> Plan:
         path = plan_path(self._folder, sweep_id)
-        content = read_file(path)
-        plan = parse(Plan, path.name, content)
+        plan = parse(Plan, path.name, read_file(path))
         if plan.sweep_id != sweep_id:
             raise BundleError(f"{path.name} is the plan of sweep {plan.sweep_id}")
         if sum(abs(entry.runs) for entry in plan.entries) > MAX_PLANNED:
             raise BundleError(f"{path.name} plans over the limit of {MAX_PLANNED:,} trials")
-        self._conditions[plan.plan_hash] = parse(_Conditions, path.name, content).conditions
         return plan
 
-    def _check_planned(self, check: SweepCheck, plan: Plan, report: _Report | None) -> None:
+    def _check_planned(self, check: SweepCheck, plan: Plan, report: StoredReport | None) -> None:
         check.plan, check.shard = plan, plan.shard
         check.planned = sum(entry.runs for entry in plan.entries if not entry.skipped)
         check.problems += _flaws_of(plan)
@@ -172,9 +151,14 @@ class _Folder:
                 check.notes.append("this is a fleet's queue; verify the folder that `fleet collect` writes")
         else:
             check.problems += self._unlisted(check, report)
-            check.problems += _misreported(report, plan, ledger)
+            check.release = report.framework_version
+            for finding in misreported(report, plan, ledger):
+                if finding.by_todays_code and is_earlier(check.release):
+                    check.release_differences.append(as_difference(finding.text, check.release))
+                else:
+                    check.problems.append(finding.text)
 
-    def _check_unplanned(self, check: SweepCheck, report: _Report) -> None:
+    def _check_unplanned(self, check: SweepCheck, report: StoredReport) -> None:
         listed = {(result.task_id, result.agent, result.run_id) for result in report.results}
         own = {name: each for name, each in self._bundles.items() if each.trial and _identity(each.trial) in listed}
         self._claimed.update(own)
@@ -185,7 +169,7 @@ class _Folder:
         else:
             check.notes.append("it has no plan, so a trial that was also deleted from the report would not show")
 
-    def _unlisted(self, check: SweepCheck, report: _Report) -> list[str]:
+    def _unlisted(self, check: SweepCheck, report: StoredReport) -> list[str]:
         held = {_identity(t): t.figures for path in check.bundles if (t := self._bundles[path.name].trial)}
         gone, changed, left_out = _Tally(), _Tally(), _Tally()
         for result in report.results:
@@ -264,33 +248,7 @@ def _flaws_of(plan: Plan) -> Iterator[str]:
         yield f"the plan is for {counted(plan.conditions.runs, 'run')}, and gives {short[0].task_id} {short[0].runs:,}"
 
 
-def _misreported(report: _Report, plan: Plan, ledger: Ledger) -> Iterator[str]:
-    ours = report_on(plan, ledger, report.stopped)
-    if report.plan_hash != plan.plan_hash:
-        yield "the report is of another plan"
-    recomputed = ours.model_dump(mode="json", include={"summary", "summary_by_agent"})
-    stated = {"summary": report.summary, "summary_by_agent": report.summary_by_agent}
-    if difference := next(_differences(stated, recomputed, ""), None):
-        yield f"the report's totals differ from its bundles: {difference}"
-    if ours.problems and not report.problems:
-        yield f"the report is green, though {ours.problems[0]}"
-
-
-def _differences(stated: Any, real: Any, place: str) -> Iterator[str]:
-    """Releases add figures, so one that either side lacks is passed over. A task or an agent is not."""
-    if isinstance(stated, dict) and isinstance(real, dict):
-        every = place.endswith(("per_task", "summary_by_agent"))
-        for key in {**real, **stated} if every else (key for key in real if key in stated):
-            yield from _differences(stated.get(key), real.get(key), f"{place}.{key}".lstrip("."))
-    elif isinstance(stated, list) and isinstance(real, list) and len(stated) == len(real):
-        for pair in zip(stated, real, strict=True):
-            yield from _differences(*pair, place)
-    elif stated != real and not (type(stated) is type(real) is float and isclose(stated, real, abs_tol=1e-9)):
-        said, found = ("a block" if isinstance(each, dict) else json.dumps(each) for each in (stated, real))
-        yield f"{place} is {said}, and they give {found}"
-
-
-def _check_hashes(checks: list[SweepCheck], conditions: Mapping[str, BaseModel]) -> None:
+def _check_hashes(checks: list[SweepCheck]) -> None:
     """A plan's hash covers the tasks of all its shards, so these are checked together."""
     plans = [(check, check.plan) for check in checks if check.plan]
     merged = {plan.plan_hash for _, plan in plans if not plan.shard}
@@ -308,5 +266,5 @@ def _check_hashes(checks: list[SweepCheck], conditions: Mapping[str, BaseModel])
                 continue
             entries = [entry for each in (shards | {plan.shard[0]: plan}).values() for entry in each.entries]
         hashed = [entry for entry in entries if not entry.test]  # Python tests join a plan as they run.
-        if plan.plan_hash not in (hash_plan(conditions[plan.plan_hash], each) for each in (hashed, entries)):
+        if plan.plan_hash not in (hash_plan(plan.conditions, each) for each in (hashed, entries)):
             check.problems.append("the plan was changed: its tasks and conditions do not give its hash")

@@ -11,7 +11,7 @@ from typing import Literal, get_args
 from pydantic import BaseModel
 
 from tooltrace_pytest.api.errors import BundleError
-from tooltrace_pytest.bundles.store import shown_path
+from tooltrace_pytest.bundles.store import parse, shown_path
 from tooltrace_pytest.evidence.cosign import (
     MAX_SIGNATURE_BYTES,
     SIGNATURE_SUFFIX,
@@ -22,7 +22,7 @@ from tooltrace_pytest.evidence.cosign import (
 )
 from tooltrace_pytest.evidence.examiner import Examined
 from tooltrace_pytest.evidence.formats import Attestation, Environment
-from tooltrace_pytest.evidence.untrusted import names_in, parse, read_file, sha256, tidy
+from tooltrace_pytest.evidence.untrusted import names_in, read_file, sha256, tidy
 
 TrustState = Literal["LOCAL", "COMMUNITY_VALIDATED", "REPRODUCED"]
 """`MAINTAINER_VERIFIED` is for a person to say."""

@@ -1,6 +1,5 @@
 """Reading a stranger's files: no link is followed, and nothing takes unbounded memory or time."""
 
-import codecs
 import errno
 import hashlib
 import os
@@ -10,19 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import NoReturn, TypeVar
-
-from pydantic import BaseModel, ValidationError
+from typing import NoReturn
 
 from tooltrace_pytest.api.errors import BundleError
-from tooltrace_pytest.api.text import first_problem, one_line
-from tooltrace_pytest.bundles.store import REQUIRED_FILES, Bundle
+from tooltrace_pytest.api.text import one_line
+from tooltrace_pytest.bundles.store import MANIFEST, MAX_BYTES, REQUIRED_FILES, Bundle, parse
 from tooltrace_pytest.evidence.formats import WholeManifest
 
-Model = TypeVar("Model", bound=BaseModel)
-
-MANIFEST = "manifest.json"
-MAX_BYTES = 2**30
 CPU_SECONDS = 20.0
 
 
@@ -42,13 +35,6 @@ def read_file(path: str | Path, limit: int = MAX_BYTES) -> bytes:
     except OSError as error:
         reason = "a link, which is not followed" if error.errno == errno.ELOOP else error.strerror
         raise BundleError(f"{os.path.basename(path)}: {reason}") from None
-
-
-def parse(model: type[Model], name: str, content: bytes) -> Model:
-    try:
-        return model.model_validate_json(content.removeprefix(codecs.BOM_UTF8))
-    except ValidationError as failure:
-        raise BundleError(f"{name}: {first_problem(failure.errors())}") from None
 
 
 def names_in(folder: Path) -> list[str]:
@@ -89,11 +75,10 @@ class TooCostly(KeyboardInterrupt):
 
 
 class SealedBundle(Bundle):
-    """Read once and whole, so that every check sees the same bytes."""
+    """Read whole at once. A file that fails its checksum is noted and kept, so that every problem can be named."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self.contents: dict[str, bytes] = {}
+        super().__init__(path)
         self.checksum_problems: list[str] = []
         try:
             self._read_all()
@@ -103,6 +88,12 @@ class SealedBundle(Bundle):
     @cached_property
     def whole_manifest(self) -> WholeManifest:
         return parse(WholeManifest, MANIFEST, self.read(MANIFEST))
+
+    @property
+    def release(self) -> str | None:
+        """Which of ours wrote it. ToolTrace Bench numbers its releases alike, and stores no fingerprint."""
+        is_ours = b'"task_fingerprint"' in self.contents.get("result.json", b"")
+        return self.whole_manifest.framework_version if is_ours else None
 
     def read(self, name: str) -> bytes:
         if name not in self.contents:

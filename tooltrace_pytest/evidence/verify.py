@@ -21,6 +21,7 @@ UNSIGNED_LIMIT = (
     "whoever holds them can rewrite them all consistently."
 )
 SIGNED_LIMIT = "A signature shows who vouches for these files, not that the trials ran as they record."
+_OTHERWISE_TODAY = "Not confirmed, since this release works it out otherwise:"
 _MOST_SHOWN = 10
 
 
@@ -50,6 +51,7 @@ class BundleVerdict(Answer):
     claimed_trust_state: str | None
     attestations: list[Attested]
     not_checked: list[str]
+    release_differences: list[str]
     limit: str
 
     def lines(self) -> Iterator[str]:
@@ -66,6 +68,7 @@ class BundleVerdict(Answer):
             + f" (it claims {self.claimed_trust_state}, which shows nothing)" * claims
         )
         yield from (f"    {each}" for each in self.attestations)
+        yield from _listing(_OTHERWISE_TODAY, self.release_differences)
         yield from _listing("Not checked:", self.not_checked)
         yield self.limit
 
@@ -86,9 +89,11 @@ class FolderVerdict(Answer):
     assertions: int
     recomputed: int
     signatures: list[SignatureCheck]
-    trust_states: dict[str, int]
+    trust_states: dict[TrustState, int]
     not_checked: dict[str, int]
     """With the number of bundles that each applies to."""
+    release_differences: dict[str, int]
+    """Likewise. A report's are under its sweep."""
     limit: str
 
     def lines(self) -> Iterator[str]:
@@ -101,20 +106,22 @@ class FolderVerdict(Answer):
             held = "" if sweep.planned is None else f", {sweep.present:,} of {sweep.planned:,} planned trials"
             yield tidy(f"{name} in {sweep.folder}: {'FAILED' if sweep.problems else 'ok'}{held}")
             yield from (f"  {problem}" for problem in sweep.problems)
+            yield from (f"  not confirmed: {each}" for each in sweep.release_differences)
             yield from (f"  note: {note}" for note in sweep.notes)
         yield from (f"signature of {each.covers}: {each.status}, {each.detail}" for each in self.signatures)
         if self.trust_states:
             yield "trust: " + ", ".join(f"{count:,} {state}" for state, count in self.trust_states.items())
-        yield from _listing(
-            "Not checked:", [f"{what} ({counted(n, 'bundle')})" for what, n in self.not_checked.items()]
-        )
+        for heading, counts in ((_OTHERWISE_TODAY, self.release_differences), ("Not checked:", self.not_checked)):
+            yield from _listing(heading, [f"{what} ({counted(n, 'bundle')})" for what, n in counts.items()])
         yield self.limit
 
     def exit_code(self) -> int:
         return 0 if self.ok else 5
 
 
-def verify(paths: Sequence[Path], reader: Reader, *, schema: bool = True, integrity: bool = True) -> Answer:
+def verify(
+    paths: Sequence[Path], reader: Reader, *, schema: bool = True, integrity: bool = True
+) -> BundleVerdict | FolderVerdict:
     examiner = Examiner(reader.path, schema=schema, integrity=integrity)
     found = inspect(paths, reader, examiner)
     if len(found.sources) == 1 and not found.sources[0].is_folder:
@@ -148,6 +155,7 @@ def bundle_verdict(found: Inspection, examiner: Examiner) -> BundleVerdict:
         claimed_trust_state=manifest and tidy(manifest.trust_state),
         attestations=attestations,
         not_checked=list(_not_checked(bundle, examiner, is_alone=True)),
+        release_differences=bundle.release_differences,
         limit=limit_of(found),
     )
 
@@ -168,6 +176,7 @@ def folder_verdict(found: Inspection, examiner: Examiner) -> FolderVerdict:
         signatures=found.signatures,
         trust_states=Counter(trust_state(found.attestations.get(path, ())) for path in found.bundles),
         not_checked=dict(gaps.most_common()),
+        release_differences=Counter(what for each in bundles for what in each.release_differences),
         limit=limit_of(found),
     )
 
