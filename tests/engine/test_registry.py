@@ -49,7 +49,7 @@ def test_a_tool_with_a_written_schema(plug_in, run_tooltrace):
         parameters = {"type": "object", "properties": {"n": {"multipleOf": 2}}}  # noqa: RUF012
 
         def run(self, args, ctx):
-            return ToolResult(output=str(10 // args["n"]))
+            return ToolResult(output=f"{10 / args['n']:g}")
 
     plug_in(tools=lambda: [Halve])
     task = task_data(allowed_tools=["halve"])
@@ -57,7 +57,7 @@ def test_a_tool_with_a_written_schema(plug_in, run_tooltrace):
     assert result.final_output.split("|") == [
         "5",
         "ERROR: invalid arguments: $.n: 3 is not a multiple of 2",
-        "ERROR: ZeroDivisionError: integer division or modulo by zero",
+        "ERROR: ZeroDivisionError: division by zero",
     ]
 
 

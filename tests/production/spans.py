@@ -59,7 +59,7 @@ def as_protobuf(request):
     request = copy.deepcopy(request)
     for each in (s for group in request["resourceSpans"] for scope in group["scopeSpans"] for s in scope["spans"]):
         for key in each.keys() & {"traceId", "spanId", "parentSpanId"}:
-            each[key] = base64.b64encode(bytes.fromhex(each[key])).decode()
+            each[key] = base64.urlsafe_b64encode(bytes.fromhex(each[key])).decode()
     return ParseDict(request, ExportTraceServiceRequest()).SerializeToString()
 
 

@@ -1,6 +1,7 @@
 """What is collected, and when."""
 
 import json
+import sys
 
 import pytest
 import yaml
@@ -28,7 +29,8 @@ def test_e5_an_unrelated_run_shows_no_sign_of_us(project):
     seen = json.loads(run.err)
     assert (run.code, len(run.out.splitlines())) == (0, 2)
     assert "1 passed" in run.out
-    assert not {"pydantic", "yaml", "aiohttp", "asyncio", "click"} & set(seen["modules"])
+    assert not {"pydantic", "yaml", "aiohttp", "click"} & set(seen["modules"])
+    assert "asyncio" not in seen["modules"] or sys.version_info >= (3, 14)  # There pytest's own pdb imports it.
     assert "tooltrace_pytest.plugin" in seen["modules"]
     assert seen["sockets"] == []
     assert set(project.root.rglob("*")) == before
@@ -194,6 +196,7 @@ def test_collecting_stores_nothing(project):
         ("--tooltrace-agent=scriptd", "unknown agent 'scriptd'; did you mean 'scripted'?"),
         ("--tooltrace-agent=absent:agent", "cannot import the agent 'absent:agent'"),
         ("--tooltrace-agent-config={", "the agent config:1: not valid JSON"),
+        ("--tooltrace-path=pytest.ini", "is no task file: its name must end in .yaml"),
         ("--tooltrace-task=demo/answr", "did you mean 'demo/answer'?"),
         ("--tooltrace-sandbox=locl", "unknown sandbox 'locl'; did you mean 'local'?"),
         ("--tooltrace-min-success-rate=0.5", "a gate needs an agent"),

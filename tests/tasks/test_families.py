@@ -202,7 +202,7 @@ def test_a_byte_order_mark_and_crlf_change_no_draw(tmp_path):
     ("text", "message"),
     [
         (with_state("ok\n    <<= 1 + >>"), "13: template: unexpected"),
-        (with_state("ok\n\n    <<= 1 // 0 >>"), "14: template: integer division"),
+        (with_state("ok\n\n    <<= 1 / 0 >>"), "14: template: division by zero"),
         (with_state("<<% if false %>><<= nn >><<% endif %>>"), "12: template: no value 'nn' is drawn before; did you"),
         (with_state("<<= n | nope if false >>"), "12: template: there is no filter 'nope'"),
         (with_state("<<= (n is nope) if false >>"), "12: template: there is no test 'nope'"),

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import socket
 import subprocess
 import tarfile
 import tempfile
@@ -61,11 +62,12 @@ def podman_service():
     command = ["podman", *places, "--cgroup-manager=cgroupfs", "--events-backend=file", "--runtime=runc"]
     command = [*_own_namespaces(), *command, "system", "service", "--time=0", podman.address]
     env = {"PATH": os.environ["PATH"], "HOME": str(folder), "CONTAINERS_CONF": str(folder / "containers.conf")}
+    env["XDG_RUNTIME_DIR"] = str(folder)
     with open(folder / "log", "w") as log:
         # Each `conmon` inherits the working folder, and may drop a file named `oom` there.
         service = subprocess.Popen(command, cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
     try:
-        wait_until(lambda: (folder / "socket").exists() or service.poll() is not None)
+        wait_until(lambda: _is_listening(folder / "socket") or service.poll() is not None)
         assert service.poll() is None, (folder / "log").read_text()
         with docker.APIClient(podman.address, version="auto") as podman.api:
             podman.import_image(BUSYBOX)
@@ -76,7 +78,13 @@ def podman_service():
         service.kill()
         service.wait()
         wait_until(lambda: not _kill_all_in(folder))
+        subprocess.run(["chmod", "-R", "u+rwX", folder], check=True)  # An image's folders are read-only.
         shutil.rmtree(folder)
+
+
+def _is_listening(path):
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(str(path)) == 0
 
 
 def _own_namespaces():

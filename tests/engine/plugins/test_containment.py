@@ -1,6 +1,7 @@
 """A plugin that raises, hangs or talks nonsense costs its own trial, and not the one beside it."""
 
 import asyncio
+import inspect
 import sys
 import threading
 import time
@@ -66,7 +67,7 @@ HANGS = ["in_a_thread", "waiting", "blocking_the_loop", "ignoring_cancellation"]
 
 def as_async(way):
     async def run(*args, **kwargs):
-        return await (way() if asyncio.iscoroutinefunction(way) else asyncio.to_thread(way))
+        return await (way() if inspect.iscoroutinefunction(way) else asyncio.to_thread(way))
 
     return run
 

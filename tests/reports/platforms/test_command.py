@@ -57,7 +57,9 @@ def request_in(body, kind="application/x-protobuf"):
     """OTLP's JSON is protobuf's own, but for hexadecimal ids."""
 
     def with_ids(fields):
-        ids = {key: base64.b64encode(bytes.fromhex(fields[key])).decode() for key in fields if key.endswith("Id")}
+        ids = {
+            key: base64.urlsafe_b64encode(bytes.fromhex(fields[key])).decode() for key in fields if key.endswith("Id")
+        }
         return fields | ids
 
     if kind == "application/json":
@@ -271,10 +273,11 @@ def test_a_trial_comes_back_with_its_task_prompt_steps_and_answer(here, has_mode
         *[("model_turn", {"text": answer})] * has_model,
         *[("agent_message", {"message": (answer or "")[:500], "whole_message": answer})] * bool(answer),
     ]
-    bundle = store(events=events, task_id="shop/own", steps=2, scripted=True, final_output=answer and answer[:2000])
+    own = {"task_id": "shop/own", "steps": 2, "scripted": True, "variant_of": "f", "alteration": "x", "replay_of": "r"}
+    bundle = store(events=events, **own, final_output=answer and answer[:2000])
     for ingested in round_trip(bundle, here):
         result = ingested.result
-        assert (result.task_id, result.steps, result.scripted) == ("shop/own", 2, True)
+        assert result.model_dump(include=set(own)) == own
         assert (ingested.events[0].payload["prompt"], recorded_answer(ingested.events)) == ("Do it.", answer)
         assert result.usage.model_calls == (2 if has_model else None)
     assert cli("ingest", "--in=out/atif", "--task-id=shop/other", "--json").json["task_id"] == "shop/other"

@@ -41,7 +41,8 @@ class Engine:
     @property
     def user(self) -> str:
         """Who must write a file inside for it to be ours outside."""
-        is_rootless = "name=rootless" in (self.facts.get("SecurityOptions") or ())
+        # Docker says it in the first way, and Podman 4.3 only in the second.
+        is_rootless = "name=rootless" in (self.facts.get("SecurityOptions") or ()) or self.facts.get("Rootless")
         return "0:0" if is_rootless else f"{os.getuid()}:{os.getgid()}"
 
     def has(self, image: str) -> bool:
