@@ -28,11 +28,15 @@ def load_all_tasks(extra_dirs: Iterable[str | Path] | None = None) -> list[TaskD
 def find_task(task_id: str, extra_dirs: Iterable[str | Path] | None = None) -> TaskDefinition:
     """One of `load_all_tasks`. Raises `TaskError` if there is none."""
     registry = _registry()
-    usual_ids = {file: f"{file.parent.name}/{file.stem}" for file in _files(registry, extra_dirs)}
+    return task_among(task_id, _files(registry, extra_dirs), registry)
+
+
+def task_among(task_id: str, files: Iterable[Path], registry: Registry) -> TaskDefinition:
+    usual_ids = {file: f"{file.parent.name}/{file.stem}" for file in files}
     for file in usual_ids:
         if task_id.encode() in file.read_bytes() and (task := load_task(file, registry).task).id == task_id:
             return task
-    raise TaskError(f"there is no installed task {task_id!r}{did_you_mean(task_id, usual_ids.values())}")
+    raise TaskError(f"there is no task {task_id!r}{did_you_mean(task_id, usual_ids.values())}")
 
 
 def task_files(pack: Path) -> list[Path]:

@@ -112,7 +112,7 @@ def run_pytest(
         raise launch.error
     if code == pytest.ExitCode.USAGE_ERROR:
         require_valid_tasks(launch)  # pytest itself would say only that it found no collectors.
-        raise UsageError(complaints.getvalue().strip().removeprefix("ERROR: "))
+        raise UsageError(complaints.getvalue().split("ERROR: ", 1)[-1].strip())  # Plugins' warnings may come first.
     if code == pytest.ExitCode.INTERNAL_ERROR:
         raise ToolTraceError(f"pytest failed:\n{output.getvalue()}{complaints.getvalue()}")
     if code == pytest.ExitCode.INTERRUPTED and not (launch.report or launch.task_errors):

@@ -14,13 +14,13 @@ from typing import Any
 import pytest
 
 from tooltrace_pytest.analysis.explanation import explain
-from tooltrace_pytest.api.errors import TaskError, UsageError
+from tooltrace_pytest.api.errors import UsageError
 from tooltrace_pytest.api.faults import Perturbation
 from tooltrace_pytest.api.results import EvalResult
 from tooltrace_pytest.api.sandboxes import SandboxFactory
 from tooltrace_pytest.api.tasks import TASK_ID, TaskDefinition
-from tooltrace_pytest.api.text import did_you_mean
 from tooltrace_pytest.api.traces import TraceEvent
+from tooltrace_pytest.authoring.installed import task_among
 from tooltrace_pytest.bundles.plans import Entry
 from tooltrace_pytest.bundles.store import Bundle, shown_path
 from tooltrace_pytest.engine.clock import LoopWatch, within
@@ -203,14 +203,8 @@ class TaskRunner:
         if not isinstance(task, str) or is_yaml(Path(task)) or not re.fullmatch(TASK_ID, task):
             return load_task(Path(task), registry, shown_path(Path(task))).task
         folders = [each for root in pack_roots(self._request.config) for each in (root, *sorted(root.glob("*/")))]
-        known = []
-        for group in (folders, registry.packs.values()):
-            files = [file for folder in group for file in sorted(folder.glob("*")) if is_yaml(file)]
-            for file in sorted(files, key=lambda file: f"{file.parent.name}/{file.stem}" != task):
-                if task.encode() in file.read_bytes() and (found := load_task(file, registry).task).id == task:
-                    return found
-                known.append(f"{file.parent.name}/{file.stem}")
-        raise TaskError(f"there is no task {task!r}{did_you_mean(task, known)}")
+        files = (file for folder in (*folders, *registry.packs.values()) for file in sorted(folder.glob("*")))
+        return task_among(task, filter(is_yaml, files), registry)
 
 
 def suit_hypothesis(test: Any) -> None:
