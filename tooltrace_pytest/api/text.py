@@ -74,6 +74,12 @@ def one_line(text: str, limit: int) -> str:
     return clip(printable(text).replace("\n", "\\n").replace("\t", "\\t"), limit)
 
 
+def code_span(text: str) -> str:
+    """One line as Markdown code, in which nothing is a link, a mention, an image or HTML."""
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {text} {fence}" if "`" in text or text.strip() != text or not text else f"`{text}`"
+
+
 def first_problem(errors: Sequence[Mapping[str, Any]]) -> str:
     """The first of pydantic's errors, after the dotted path of its field if it has one."""
     error = errors[0]
