@@ -163,12 +163,14 @@ def test_a_bad_payload_is_refused(here, payload, words):
 
 def test_a_plugins_reporter_runs_by_name_and_one_that_fails_stops_no_other(project, mixed_sweep):
     project.task()
-    project.write("conftest.py", EXAMPLE.read_text().replace("[slowest]", "{'broken': divmod, 'slowest': slowest}"))
+    broken = "\n\ndef broken(report: Report, destination):\n    1 / 0\n"
+    project.write("conftest.py", EXAMPLE.read_text().replace("[slowest]", "[broken, slowest]") + broken)
     bundles = f"--bundles={mixed_sweep.results_folder}"
     printed = project.cli("report", bundles, "--format=slowest")
     assert (printed.code, printed.out.count(".tooltrace\n")) == (0, 3), printed
     exported = project.cli("export", bundles, "--out=out", "--json")
     assert (exported.code, [*exported.json["failed"]]) == (5, ["broken"]), exported
+    assert "(at conftest.py:" in exported.err
     assert exported.json["files"].keys() == {*BUILTIN_REPORTERS, "slowest"}
     assert (project.root / "out/slowest.txt").read_text() == printed.out
 

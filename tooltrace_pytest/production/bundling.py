@@ -88,7 +88,7 @@ def write_up(
         task_id=task_id or trace.task_id or _DEFAULT_TASK_ID,
         task_version=_TASK_VERSION,
         agent=result_text(agent or trace.agent or "external", redactor),
-        scripted=trace.scripted,
+        **redactor.data(trace.caveats),
         ingested=origin,
         **_verdict(transcript, scoring, graded, redactor),
         finish_reason="error" if trace.crash else None if transcript.answer is None else "finished",

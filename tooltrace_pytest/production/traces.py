@@ -75,9 +75,10 @@ class Trace:
     is_whole: bool = True
     """False when a part of it could not be read."""
     task_id: str | None = None
-    """Only a trial that we exported says this, `scripted` and `steps`."""
-    scripted: bool = False
+    """Only a trial that we exported says this, `steps` and `caveats`."""
     steps: int | None = None
+    caveats: dict[str, Any] = field(default_factory=dict)
+    """The fields of its result that keep a script, a replay or an experiment from passing for an ordinary run."""
 
 
 def milliseconds(start: int | None, end: int | None) -> float | None:

@@ -7,12 +7,13 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import from_json
 
+from tooltrace_pytest.analysis.gate import GatedReport
 from tooltrace_pytest.api.errors import UsageError
 from tooltrace_pytest.api.reports import Damage
 from tooltrace_pytest.api.results import EvalResult, ScoredAssertion
 from tooltrace_pytest.api.text import first_problem
 from tooltrace_pytest.reports.stored import StoredReport
-from tooltrace_pytest.reports.sweeps import Summed, SweepAccount, Sweeps, summed
+from tooltrace_pytest.reports.sweeps import Summed, Sweeps, summed
 from tooltrace_pytest.reports.trials import StoredTrial
 
 
@@ -52,7 +53,7 @@ class PayloadReport(StoredReport):
         try:
             self._given: dict[str, Any] = from_json(content.decode("utf-8-sig"))
             self._payload = _Payload.model_validate(self._given)
-            self._ending = SweepAccount.model_validate(self._given) if "plan_hash" in self._given else None
+            self._ending = GatedReport.model_validate(self._given) if "plan_hash" in self._given else None
         except ValidationError as failure:
             raise not_a_report(source, failure) from None
         except ValueError as error:

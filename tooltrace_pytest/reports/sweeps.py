@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tooltrace_pytest.analysis.comparison import Comparison
 from tooltrace_pytest.analysis.figures import Figures
+from tooltrace_pytest.analysis.gate import GatedReport
 from tooltrace_pytest.analysis.sides import Side, shown_settings, side_of, without_secrets
 from tooltrace_pytest.analysis.stored_sides import sweep_of
 from tooltrace_pytest.analysis.stored_sweeps import report_head
@@ -39,14 +40,8 @@ def version_key(task_id: str, fingerprint: str) -> str:
     return f"{task_id}@{fingerprint[:8]}"
 
 
-class SweepAccount(SweepReport):
-    """A sweep's own account of itself, with its gate's verdict if it had one."""
-
-    gate: Comparison | None = None
-
-
 def summed(
-    report: SweepAccount, sweep_id: str | None, alterations: Mapping[str, str], *, has_plan: bool
+    report: GatedReport, sweep_id: str | None, alterations: Mapping[str, str], *, has_plan: bool
 ) -> Iterator[Summed]:
     stop = [report.stopped.message] if report.stopped and report.stopped.message not in report.problems else []
     for agent, summary in report.agents.items():
@@ -74,7 +69,7 @@ class _Sweep:
 
     def summaries(self, alterations: Mapping[str, str]) -> Iterator[Summed]:
         ending = self.ending
-        report = SweepAccount(**dict(report_on(self.plan, self.ledger, ending.stopped if ending else None)))
+        report = GatedReport(**dict(report_on(self.plan, self.ledger, ending.stopped if ending else None)))
         if ending and _counts(ending) == _counts(report):  # Else it has since been resumed, or has lost a bundle.
             report.notes, report.problems, report.gate = ending.notes, ending.problems, ending.gate
         elif ending and sum(map(sum, _counts(report))) < sum(map(sum, _counts(ending))):
@@ -204,8 +199,8 @@ def _counts(report: SweepReport) -> list[tuple[int, int, int]]:
     return [(each.overall.passed, each.overall.failed, each.overall.errored) for each in report.agents.values()]
 
 
-def _stored_ending(path: Path) -> SweepAccount | None:
+def _stored_ending(path: Path) -> GatedReport | None:
     """How the sweep ended, if its `benchmark-*.json` can say. The results at the end of that are not read."""
     with suppress(BundleError, ValueError):
-        return SweepAccount.model_validate_json(report_head(path).decode("utf-8-sig"))
+        return GatedReport.model_validate_json(report_head(path).decode("utf-8-sig"))
     return None

@@ -11,9 +11,15 @@ class Exported(Shape):
     task_id: str | None = Field(None, pattern=TASK_ID, max_length=MAX_ID_LENGTH)
     success: bool | None = None
     scripted: bool = False
+    variant_of: str | None = None
+    alteration: str | None = None
+    replay_of: str | None = None
     steps: Count = None
 
     def apply(self, trace: Trace) -> Trace:
-        trace.task_id, trace.scripted, trace.steps = self.task_id, self.scripted, self.steps
+        trace.task_id, trace.steps = self.task_id, self.steps
+        trace.caveats = self.model_dump(
+            include={"scripted", "variant_of", "alteration", "replay_of"}, exclude_defaults=True
+        )
         trace.success = trace.success if self.success is None else self.success
         return trace

@@ -19,7 +19,9 @@ Value = str | bool | int | float
 Message = dict[str, Any]
 _OF_THE_RESULT = (
     "task_id",
+    "variant_of",
     "alteration",
+    "replay_of",
     "run_id",
     "trial",
     "outcome",
