@@ -6,7 +6,7 @@ import pytest
 from pydantic import Field
 
 from tests.projects import WRITE_ANSWER, task_data
-from tooltrace_pytest import SandboxError, ScoreContext, ScorerOutcome, Tool, ToolContext, ToolResult
+from tooltrace_pytest import AgentError, SandboxError, ScoreContext, ScorerOutcome, Tool, ToolContext, ToolResult
 from tooltrace_pytest.api.errors import UsageError
 
 
@@ -126,3 +126,18 @@ def test_a_name_clash_names_both_sources(plug_in, run_tooltrace):
     plug_in(tools=lambda: {"shell": refund})
     with pytest.raises(UsageError, match=r"'shell' is offered by both .*builtin\.tools and pytest_tooltrace_tools in"):
         run_tooltrace(task_data())
+
+
+@pytest.mark.parametrize(
+    ("name", "hint"),
+    [
+        ("no_app.agent", "write no_app:agent"),
+        ("no_app.py:agent", "write no_app:agent"),
+        ("./no_src/app.py:agent", "write no_src.app:agent"),
+        ("no_app.py", "write no_app:FUNCTION"),
+        ("qwen2.5", "use module:callable or one of"),
+    ],
+)
+def test_a_misspelt_reference_says_what_to_write(run_tooltrace, name, hint):
+    with pytest.raises(AgentError, match=hint):
+        run_tooltrace(task_data(), name)

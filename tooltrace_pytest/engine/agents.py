@@ -48,7 +48,20 @@ def import_agent(reference: str, project: Path) -> object:
     try:
         return pkgutil.resolve_name(reference)
     except (Exception, SystemExit) as error:
-        raise AgentError(f"cannot import the agent {reference!r}: {type(error).__name__}: {error}") from error
+        hint = respelt(reference) or f": {type(error).__name__}: {error}"
+        raise AgentError(f"cannot import the agent {reference!r}{hint}") from error
+
+
+def respelt(reference: str) -> str:
+    """A hint for an error, if `module:callable` was written as a file's path or with dots alone."""
+    place, colon, name = reference.partition(":")
+    if place.endswith(".py"):
+        parts = place.removeprefix("./").removesuffix(".py").split("/")
+        module = ".".join(parts) if all(map(str.isidentifier, parts)) else "MODULE"
+        return f"; name the module, not its file: write {module}:{name or 'FUNCTION'}"
+    module, _, name = place.rpartition(".")
+    is_dotted = module and not colon and all(part.isidentifier() for part in place.split("."))
+    return f"; for a function in a module, write {module}:{name}" if is_dotted else ""
 
 
 def as_agent(name: str, source: object, config: Mapping[str, Any]) -> Agent:

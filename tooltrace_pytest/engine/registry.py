@@ -15,7 +15,7 @@ from tooltrace_pytest.api.plugins import ModelInfo
 from tooltrace_pytest.api.sandboxes import Sandbox, SandboxSetup, sandbox_name
 from tooltrace_pytest.api.scorers import ScoreContext
 from tooltrace_pytest.api.text import did_you_mean
-from tooltrace_pytest.engine.agents import import_agent
+from tooltrace_pytest.engine.agents import import_agent, respelt
 from tooltrace_pytest.engine.capabilities import agent_for
 from tooltrace_pytest.engine.crashes import describe_crash
 from tooltrace_pytest.engine.plugins.entry_points import EntryPointBridge
@@ -134,8 +134,8 @@ class Registry:
             )
         if ":" in name:
             return import_agent(name, self._root)
-        hint = did_you_mean(name, self.agents) or f"; use module:callable or one of {', '.join(self.agents)}"
-        raise AgentError(f"unknown agent {name!r}{hint}")
+        choices = f"; use module:callable or one of {', '.join(self.agents)}"
+        raise AgentError(f"unknown agent {name!r}{respelt(name) or did_you_mean(name, self.agents) or choices}")
 
     def sandbox(self, name: str) -> Any:
         if name not in self.sandboxes:

@@ -2,6 +2,7 @@
 
 import sys
 import textwrap
+from importlib.util import find_spec
 
 import psutil
 import pytest
@@ -209,5 +210,8 @@ def test_a_plain_trial_loads_none_of_this(project):
         loaded = {
             name.removeprefix("tooltrace_pytest.") for name in project.sweep(*model(server), cold=True).out.split()
         }
-    ours = {f"engine.{name}" for name in ("callables", "canned", "routing", "tape", "helpers", "user", "judging")}
-    assert loaded & {*ours, "mcp", "pydantic_monty", "jsonschema", "engine.dispatch"} == {"engine.dispatch"}
+    ours = [f"engine.tools.{name}" for name in ("for_frameworks", "canned", "traced")]
+    ours += ["engine.grading.judges", *(f"engine.trial.{name}" for name in ("tape", "helper_models", "simulated_user"))]
+    assert all(find_spec(f"tooltrace_pytest.{name}") for name in ours)
+    needed = "engine.tools.dispatch"
+    assert loaded & {*ours, "mcp", "pydantic_monty", "jsonschema", needed} == {needed}
