@@ -268,3 +268,9 @@ def test_no_value_in_any_place_is_more_than_a_bad_record(name, chance):
         answer, bundles = ingested(Path(folder), {"id": "sound", "steps": [step("a")]}, *map(json.dumps, records))
         assert json.loads(b"".join(answer.json_chunks()))["traces"][0]["trace_id"] == "sound"
         assert all(bundle.result.tool_calls == len(calls_of(bundle)) for bundle in bundles)
+
+
+def test_one_fault_in_several_records_of_a_line_is_said_once(tmp_path):
+    with pytest.raises(TaskError) as refused:
+        ingested(tmp_path, FLAT, format="openai-steps")
+    assert str(refused.value).count("it looks like otel-spans") == 1

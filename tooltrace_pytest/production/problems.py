@@ -42,7 +42,7 @@ class Problems(BaseModel):
             self.add(file, line, ": ".join(filter(None, (part, _reason(error)))))
 
     def lines(self) -> Iterator[str]:
-        yield from map(str, self.first)
+        yield from dict.fromkeys(map(str, self.first))  # A list on one line may hold many records.
         if self.count > len(self.first):
             yield f"and {self.count - len(self.first):,} more bad records"
 

@@ -1,6 +1,5 @@
 """The Markdown report, short enough for a pull request. Text that is not ours stands only in code spans and fences."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from tooltrace_pytest.analysis.comparison_text import comparison_markdown, fenced
 from tooltrace_pytest.analysis.headline import describe
 from tooltrace_pytest.analysis.summary import Summary
-from tooltrace_pytest.api.text import clip, counted, one_line, percent
+from tooltrace_pytest.api.text import clip, code_span, counted, one_line, percent
 from tooltrace_pytest.reports.stored import StoredReport
 from tooltrace_pytest.reports.sweeps import Summed, version_key
 from tooltrace_pytest.reports.wording import duration, interval, price
@@ -80,6 +79,4 @@ def _listed(items: list[str]) -> list[str]:
 
 
 def _code(text: str) -> str:
-    text = one_line(text, 200)
-    ticks = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
-    return f"{ticks} {text} {ticks}" if "`" in text or not text else f"`{text}`"
+    return code_span(one_line(text, 200))
