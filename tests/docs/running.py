@@ -13,7 +13,7 @@ import yaml
 from tests.docs.blocks import EXAMPLES, ROOT, shows
 from tests.docs.parsing import is_operator, programs_in, words_of
 from tests.projects import Finished
-from tests.tasks.support import SMALLEST, load
+from tests.tasks.support import SMALLEST, warnings
 from tooltrace_pytest.providers.adapters import ADAPTERS
 
 _MODULES = {"tooltrace": "tooltrace_pytest", "pytest": "pytest"}
@@ -54,10 +54,11 @@ def treatment(block):
 
 def refuse_unless_local(block):
     advice = "mark it `<!-- not run: REASON -->`"
-    for text in [each.line for each in block.commands()] if block.is_shell else [block.text]:
+    lines = [command.line for command in block.commands()] if block.is_shell else []
+    for text in [" ".join(words_of(line)) for line in lines] or [block.text]:
         assert not (found := _REACHES_OUT.search(text)), f"{found[0]!r} could reach another server; {advice}"
-        for program, *_ in programs_in(text) if block.is_shell else []:
-            assert program in _LOCAL_PROGRAMS, f"{program} is not known to stay on this machine; {advice}"
+    for program, *_ in (each for line in lines for each in programs_in(line)):
+        assert program in _LOCAL_PROGRAMS, f"{program} is not known to stay on this machine; {advice}"
 
 
 def follow(block, project):
@@ -75,7 +76,7 @@ def follow(block, project):
         case "load":
             fields = yaml.safe_load(block.text) or {}
             whole = block.text if "id" in fields else yaml.safe_dump(yaml.safe_load(SMALLEST) | fields)
-            assert load(project.temp, whole).warnings == []
+            assert not (found := warnings(project.temp, whole)), found
         case "example":
             name = example_holding(block)
             assert a_test_has(rf'examples/{name}\b|"{name}["/]'), f"no test runs docs/examples/{name}"
@@ -88,10 +89,10 @@ def follow(block, project):
 def run(command, project):
     words = words_of(command.line)
     if words[0] not in _MODULES or any(map(is_operator, words)):
-        return _shell(command.line, project)
-    program, *arguments = _shell(f"printf '%s\\0' {command.line}", project).out.split("\0")[:-1]
+        return shell(command.line, project)
+    program, *arguments = shell(f"printf '%s\\0' {command.line}", project).out.split("\0")[:-1]
     if not command.serves:
-        return project.run(_MODULES[program], *arguments)
+        return project.run(_MODULES[program], *arguments, env=_activated(project))
     server = project.start(_MODULES[program], *arguments, "--port=0", stderr=subprocess.STDOUT)
     next((line for line in server.stdout if "http://" in line), None)
     server.send_signal(signal.SIGINT)
@@ -99,8 +100,16 @@ def run(command, project):
     return Finished(finished.code, finished.out, "")
 
 
-def _shell(line, project):
-    env = project.env | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{project.env['PATH']}"}
-    options = {"cwd": project.root, "env": env, "timeout": project.patience, "stdin": subprocess.DEVNULL}
+def _activated(project):
+    return project.env | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{project.env['PATH']}"}
+
+
+def shell(line, project):
+    options = {
+        "cwd": project.root,
+        "env": _activated(project),
+        "timeout": project.patience,
+        "stdin": subprocess.DEVNULL,
+    }
     done = subprocess.run(["sh", "-c", line], capture_output=True, text=True, **options)
     return Finished(done.returncode, done.stdout, done.stderr)

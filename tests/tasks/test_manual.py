@@ -41,5 +41,6 @@ def test_the_pitfalls_are_as_described(tmp_path):
 def test_every_field_is_named():
     models = tasks.TaskPart.__subclasses__()
     names = {info.alias or name for model in models for name, info in model.model_fields.items()}
-    in_code = set(re.findall(r"\w+", " ".join(re.findall("`([^`\n]+)`", PAGE))))
+    reference = (Path(__file__).parents[2] / "docs/reference/task-file.md").read_text()
+    in_code = set(re.findall(r"\w+", " ".join(re.findall("`([^`\n]+)`", PAGE + reference))))
     assert (names | set(get_args(faults.FaultKind))) - in_code == set()

@@ -1,3 +1,4 @@
+# ruff: noqa: RUF012
 import sys
 from pathlib import Path
 
@@ -12,5 +13,5 @@ def mcp_server():
 
 
 class TestServer(McpKit):
-    calls = {"price": {"cups": 2}}  # noqa: RUF012
+    calls = {"price": {"cups": 2}}
     timeout = 60
