@@ -90,6 +90,13 @@ def test_a_rerun_uses_the_users_agent_and_says_where_it_differs(author, copy):
     assert (own.code, own.json["method"], own.json["agrees"], own.json["caveats"]) == (0, "rerun", True, []), own
 
 
+def test_a_rerun_is_one_trial_whatever_shard_the_ini_file_runs(project, copy):
+    project.write("pytest.ini", "[pytest]\ntooltrace_shard = 1/2\n")
+    project.write("idle.py", "def agent(trial): pass")
+    answer = project.cli("reproduce", copy("answer"), "--agent=idle:agent", "--allow-commands", "--json")
+    assert (answer.code, answer.json["outcome"]) == (5, "failed"), answer
+
+
 def as_run_by(bundle, agent, config):
     edit(bundle / "result.json", lambda result: result.update(agent=agent, agent_config=config))
     edit(bundle / "trace.jsonl", lambda events: events[0]["payload"].update(agent=agent))

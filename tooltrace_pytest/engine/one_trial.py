@@ -1,6 +1,6 @@
 """A sweep of one trial, for the commands that then read its bundle."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import pytest
 
@@ -9,10 +9,14 @@ from tooltrace_pytest.bundles.plans import Entry
 from tooltrace_pytest.engine.launch import Launch, Option, require_valid_tasks, run_pytest
 
 
-def run_one_trial(options: Mapping[str, Option]) -> tuple[Entry, Launch]:
+def run_one_trial(
+    options: Mapping[str, Option], arguments: Sequence[str] = (), plugins: Sequence[object] = ()
+) -> tuple[Entry, Launch]:
     """Unless the entry is skipped, the trial's bundle is in `launch.out`."""
     afresh = [f"--override-ini=tooltrace_{name}=" for name in ("resume", "replay", "shard")]
-    launch = run_pytest({**options, "runs": 1}, [*afresh, "--numprocesses=0"], plugins=[_OneItem()])
+    launch = run_pytest(
+        {**options, "runs": 1}, [*afresh, *arguments, "--numprocesses=0"], plugins=[_OneItem(), *plugins]
+    )
     require_valid_tasks(launch)
     if launch.stopped:
         raise launch.stopped

@@ -1,7 +1,6 @@
 """A document that can be written as Markdown or HTML. A plain string is ours; anyone else's text is `Quoted`."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -11,7 +10,7 @@ from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from tooltrace_pytest.api.text import one_line
+from tooltrace_pytest.api.text import code_span, one_line
 
 _MOST_RANGES = 12
 
@@ -109,9 +108,8 @@ def _markdown(line: Line) -> str:
 def _markdown_spans(line: Line) -> Iterator[str]:
     for span in line:
         match span:
-            case Quoted(text):  # In a code span nothing is a link, a mention, an image or HTML.
-                fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-                yield f"{fence} {text} {fence}" if "`" in text or text.strip() != text or not text else f"`{text}`"
+            case Quoted(text):
+                yield code_span(text)
             case Link(text, target):
                 yield f"[{text}]({target})"
             case Anchor(text, name):

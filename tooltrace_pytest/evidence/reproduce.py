@@ -9,17 +9,16 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from tooltrace_pytest.analysis.sweep import SweepReport
 from tooltrace_pytest.api.answers import Answer
-from tooltrace_pytest.api.errors import BundleError, TaskError, ToolTraceError, UsageError, error_with_code
+from tooltrace_pytest.api.errors import BundleError, TaskError, ToolTraceError, UsageError
 from tooltrace_pytest.api.results import Outcome
 from tooltrace_pytest.api.tasks import SimulatedUser, TaskDefinition
 from tooltrace_pytest.api.traces import recorded_calls
-from tooltrace_pytest.bundles.plans import find_plan
 from tooltrace_pytest.bundles.redaction import REDACTED, Redactor
 from tooltrace_pytest.bundles.store import Bundle, shown_path
 from tooltrace_pytest.bundles.task_file import dump_task
-from tooltrace_pytest.engine.launch import Option, require_valid_tasks, run_pytest
+from tooltrace_pytest.engine.launch import Option
+from tooltrace_pytest.engine.one_trial import run_one_trial
 from tooltrace_pytest.engine.tools.toolset import RUN_CODE
 from tooltrace_pytest.engine.trial.live import UNTRACED
 from tooltrace_pytest.evidence import hazards
@@ -188,21 +187,14 @@ def _run(
     (file := folder / "task" / "task.yaml").parent.mkdir()
     file.write_bytes(dump_task(task, Redactor()))
     sandbox = STRICT_SANDBOX if request.sandbox in (None, "auto") else request.sandbox
-    fixed: dict[str, Option] = {"path": file, "task": task.id, "runs": 1, "sandbox": sandbox}
-    arguments = ["--numprocesses=0", "-o", "tooltrace_judge_model="]
-    launch = run_pytest(
-        {**options, **fixed, "allow_plugin": request.allow_plugin}, arguments, plugins=[Plugin(playback)]
-    )
+    fixed: dict[str, Option] = {"path": file, "task": task.id, "sandbox": sandbox, "allow_plugin": request.allow_plugin}
     try:
-        require_valid_tasks(launch)
+        entry, launch = run_one_trial({**options, **fixed}, ["-o", "tooltrace_judge_model="], [Plugin(playback)])
     except ToolTraceError as error:
+        if error.exit_code != TaskError.exit_code:
+            raise
         hint = "\nIf your project supplies it, add --trust permissive" * (options.get("trust") == "guarded")
-        raise error_with_code(error.exit_code, f"the bundle's task cannot run here:\n{error}{hint}") from None
-    if not isinstance(report := launch.report, SweepReport):
-        raise BundleError("the bundle's task did not run")
-    if report.stopped:
-        raise error_with_code(report.stopped.exit_code, report.stopped.message)
-    [entry] = find_plan(launch.out, report.run_id).entries
+        raise TaskError(f"the bundle's task cannot run here:\n{error}{hint}") from None
     if entry.skipped:
         raise BundleError(tidy(f"the bundle's task cannot run here: {entry.skipped}"))
     return Bundle(launch.out / entry.bundle_name(0))

@@ -42,7 +42,7 @@ class SelfAudit(Answer):
             yield f"{'ok ' if item.ok else 'GAP'}  {item.question} {item.finding}"
             if item.remedy:
                 yield f"     To close it: {item.remedy}"
-        yield f"\nGaps: {', '.join(self.gaps) or 'none on this list'}. A gap is a finding, not a failure."
+        yield f"\n{counted(len(self.gaps), 'gap')} on this list. A gap is a finding, not a failure."
 
 
 def self_audit(bundles: Sequence[Path], reader: Reader) -> SelfAudit:
