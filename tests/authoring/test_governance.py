@@ -68,6 +68,11 @@ def test_a_bad_snapshot_is_refused(tmp_path, edit, error, message):
         snapshot(FROZEN / "packs", file, None, True)
 
 
+def test_a_snapshot_that_was_never_written_is_named(tmp_path):
+    with pytest.raises(UsageError, match="does not exist; write it first"):
+        snapshot(FROZEN / "packs", tmp_path / "absent.json", None, True)
+
+
 def test_what_cannot_be_hashed_or_written_is_refused(tmp_path):
     for source, output, message in (
         (tmp_path, tmp_path / "out", "holds no file"),

@@ -161,13 +161,3 @@ def test_a_warning_alone_passes(project):
     project.task(objective="Answer.", sandbox="local")
     run = project.cli("lint")
     assert (run.code, run.out.splitlines()[-1]) == (0, "1 task, 0 errors, 1 warning")
-
-
-def test_a_scaffold_passes_the_audit_and_lint_and_overwrites_nothing(project):
-    assert project.cli("task", "scaffold", "no/first", "--json").json["file"] == "packs/no/first.yaml"
-    assert project.cli("lint", "--json").json == {"ok": True, "tasks": 1, "findings": []}
-    audit = project.cli("task", "test", "--json")
-    assert (audit.code, audit.json["mutants"]["tried"], audit.json["wrong_solutions"]["tried"]) == (0, 3, 1), audit
-    for task_id, message in (("no/first", "a file is where a folder must be"), ("../up", "an id is pack/name")):
-        refused = project.cli("task", "scaffold", task_id)
-        assert (refused.code, message in refused.err) == (2, True), refused

@@ -1,8 +1,9 @@
 """`tooltrace draw`."""
 
-import json
 from collections.abc import Iterable, Mapping
 from typing import Any
+
+from pydantic import model_serializer
 
 from tooltrace_pytest.api.answers import Answer
 from tooltrace_pytest.api.errors import UsageError
@@ -17,8 +18,9 @@ class DrawnTask(Answer):
     def lines(self) -> Iterable[str]:
         return [as_yaml(self.task).decode().removesuffix("\n")]
 
-    def json_chunks(self) -> list[bytes]:
-        return [json.dumps(self.task, indent=2).encode(), b"\n"]
+    @model_serializer
+    def _as_a_task_file(self) -> dict[str, Any]:
+        return self.task
 
 
 def draw(task: str, seed: int, options: Mapping[str, Option]) -> DrawnTask:

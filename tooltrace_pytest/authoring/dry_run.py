@@ -114,7 +114,6 @@ class _Rehearsal:
 
 def _job(config: pytest.Config, found: FoundTask, make_sandbox: SandboxFactory, scratch: Scratch) -> Job:
     task, redactor = found.task.drawn(0), Redactor()
-    redactor.learn_environment()
     image = config.getoption("tooltrace_image") or config.getini("tooltrace_image") or None
     sweep = SweepContext(_NAME, 0, scratch.path, scratch, redactor, image=image, private_paths=(config.rootpath,))
     entry = Entry(task_id=task.id, agent=_NAME, fingerprint=task.fingerprint(), runs=1, run_prefix=_NAME)

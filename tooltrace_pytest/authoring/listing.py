@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from pydantic import BaseModel
-from pydantic_core import to_json
+from pydantic import BaseModel, model_serializer
 
 from tooltrace_pytest.api.answers import Answer, table
 from tooltrace_pytest.api.errors import UsageError
@@ -40,8 +39,9 @@ class Listing(Answer):
     def notices(self) -> list[str]:
         return self.warnings
 
-    def json_chunks(self) -> list[bytes]:
-        return [to_json(self.tasks, indent=2), b"\n"]
+    @model_serializer
+    def _as_a_list(self) -> list[ListedTask]:
+        return self.tasks
 
 
 def list_tasks(options: Mapping[str, Option], category: str | None) -> Listing:
@@ -50,8 +50,10 @@ def list_tasks(options: Mapping[str, Option], category: str | None) -> Listing:
     found = {each.task.id: each for each in launch.tasks}.values()
     chosen = [each for each in found if not category or each.task.category.lower() == category.lower()]
     if category and not chosen:
-        hint = did_you_mean(category, {each.task.category for each in found})
-        raise UsageError(f"no task has the category {category!r}{hint}")
+        known = sorted({each.task.category for each in found})
+        hint = did_you_mean(category, known) or f"; there are {one_line(', '.join(known), 300) or 'none'}"
+        is_own = all(each.file for each in found)
+        raise UsageError(f"no task has the category {category!r}{hint}" + " (--pack builtin adds ours)" * is_own)
     tasks = [listed(each, ask_agent=bool(options.get("agent"))) for each in chosen]
     return Listing(tasks=sorted(tasks, key=lambda task: task.id), warnings=launch.warnings)
 

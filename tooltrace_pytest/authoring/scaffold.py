@@ -23,7 +23,8 @@ def scaffold(task_id: str, out: Path) -> Scaffolded:
             f"got {task_id!r}"
         )
     template = Path(__file__).with_suffix(".yaml").read_text()
-    file = out / f"{task_id}.yaml"
+    if (file := out / f"{task_id}.yaml").is_file():
+        raise UsageError(f"{file} exists; choose another id, or delete it")
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         with file.open("x") as stream:

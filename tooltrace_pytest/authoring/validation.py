@@ -28,7 +28,7 @@ class Validation(Answer):
 
 
 def validate(options: Mapping[str, Option]) -> Validation:
-    launch = collect_tasks(options)
+    launch = collect_tasks({**options, "shard": "0/1"})  # Whatever part of them the ini file would run.
     errors = [line for error in dict.fromkeys(launch.task_errors) for line in error.splitlines()]
     valid = []
     for task_id, task in sorted({found.task.id: found.task for found in launch.tasks}.items()):

@@ -68,8 +68,8 @@ def dry_run(**options: Any) -> Answer:
     return dry_run(options)
 
 
-@command("draw billing/overdue-total --seed 7")
-@click.argument("task")
+@command("draw --task billing/overdue-total --seed 7")
+@click.option("--task", required=True, metavar="ID", help="The family to draw from.")
 @click.option("--seed", type=int, default=0, metavar="N", help="A trial's seed, as in its result. [default: 0]")
 @task_sources
 def draw(task: str, seed: int, **options: Any) -> Answer:

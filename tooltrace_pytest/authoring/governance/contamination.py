@@ -14,6 +14,7 @@ from tooltrace_pytest.api.tasks import Risk, TaskDefinition
 from tooltrace_pytest.api.text import counted, one_line
 from tooltrace_pytest.authoring.governance.duplicates import content_fingerprint
 from tooltrace_pytest.authoring.governance.records import collect
+from tooltrace_pytest.authoring.installed import task_files
 from tooltrace_pytest.engine.launch import Option
 from tooltrace_pytest.engine.registry import Registry
 from tooltrace_pytest.tasks.loader import load_task
@@ -80,7 +81,7 @@ def contamination(options: Mapping[str, Option]) -> Contamination:
 
 def _distributed(registry: Registry) -> Iterator[tuple[str, str]]:
     for folder in registry.packs.values():
-        for file in sorted(folder.glob("*.y*ml")):
+        for file in task_files(folder):
             with suppress(TaskError):  # It is not among those asked about, or it would have been reported.
                 task = load_task(file, registry).task
                 yield content_fingerprint(task), task.id

@@ -24,7 +24,7 @@ class TaskProvenance(BaseModel):
     files: dict[str, str]
 
 
-class Manifest(Answer):
+class Provenance(Answer):
     provenance_version: Literal[1] = 1
     tasks: dict[str, TaskProvenance]
 
@@ -44,12 +44,12 @@ class Manifest(Answer):
         yield counted(len(rows), "task")
 
 
-def provenance(output: Path | None, verify: Path | None, options: Mapping[str, Option]) -> Answer:
+def provenance(output: Path | None, verify: Path | None, options: Mapping[str, Option]) -> Provenance | Verification:
     if output and verify:
         raise UsageError("give --output or --verify, not both")
-    recorded = verify and read_record(Manifest, verify, "provenance")
+    recorded = verify and read_record(Provenance, verify, "provenance")
     tasks, redactor = [found.task for found in collect(options)[0]], Redactor()
-    manifest = Manifest(tasks={task.id: _provenance(task, redactor) for task in tasks})
+    manifest = Provenance(tasks={task.id: _provenance(task, redactor) for task in tasks})
     if recorded:
         return Verification.of(recorded.hashes(), manifest.hashes())
     if output:

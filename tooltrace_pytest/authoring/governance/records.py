@@ -38,6 +38,8 @@ def write_record(path: Path, record: BaseModel) -> None:
 
 
 def read_record(shape: type[Record], path: Path, kind: str) -> Record:
+    if not path.exists():
+        raise UsageError(f"{path} does not exist; write it first, with --output and no --verify")
     version = read_json(dict[str, Any], path).get(f"{kind}_version")
     if version is None:
         raise UsageError(f"{path} is not a {kind} file: it has no {kind}_version")

@@ -26,7 +26,7 @@ class Snapshot(Answer):
         yield f"{counted(len(self.files), 'file')}, sha256 {self.sha256}"
 
 
-def snapshot(source: Path, output: Path, changelog: str | None, verify: bool) -> Answer:
+def snapshot(source: Path, output: Path, changelog: str | None, verify: bool) -> Snapshot | Verification:
     if not source.is_dir():
         raise UsageError(f"--source needs a folder; {source} is not one")
     if verify and changelog is not None:

@@ -14,7 +14,7 @@ from tooltrace_pytest.api.answers import Answer
 from tooltrace_pytest.api.errors import TaskError, UsageError
 from tooltrace_pytest.api.text import counted, one_line
 from tooltrace_pytest.authoring.imports import agentbench, bfcl, harbor, swe_bench, tau_bench
-from tooltrace_pytest.authoring.imports.writing import Proofreader, write_task
+from tooltrace_pytest.authoring.imports.writing import Proofreader, Written, write_task
 from tooltrace_pytest.bundles.records import Record, Refusal, read_records
 
 Convert = Callable[[dict[str, Any]], dict[str, Any]]
@@ -33,7 +33,7 @@ class Imported(BaseModel):
     needs: str | None
     dropped: list[str]
     file: str | None
-    written: str | None
+    written: Written | None
 
 
 class Refused(BaseModel):
@@ -57,7 +57,7 @@ class Import(Answer):
         counts = [counted(len(self.tasks) - drafts, "runnable task"), counted(drafts, "draft")]
         counts += [f"{len(self.refused):,} refused", *[f"{self.repeated:,} repeated"] * bool(self.repeated)]
         yield ", ".join(counts)
-        if not self.out:
+        if self.tasks and not self.out:
             yield "Nothing was written; name a folder with --out."
         elif self.tasks:
             written = Counter(task.written for task in self.tasks)
