@@ -30,15 +30,15 @@ def agents(vision: bool) -> Answer:
 @click.option("--seeds", is_flag=True, help="Say which agents pass a seed to the model.")
 def tools(dialect: str | None, equivalence: bool, seeds: bool) -> Answer:
     """Show what a model is told about each tool."""
-    from tooltrace_pytest.project import tools
+    from tooltrace_pytest.project.tools import compare_dialects, in_dialect, list_seeds, list_tools
 
     if bool(dialect) + equivalence + seeds > 1:
         raise UsageError("give only one of --dialect, --equivalence and --seeds")
     if seeds:
-        return tools.list_seeds()
+        return list_seeds()
     if dialect:
-        return tools.in_dialect(dialect)
-    return tools.compare_dialects() if equivalence else tools.list_tools()
+        return in_dialect(dialect)
+    return compare_dialects() if equivalence else list_tools()
 
 
 @command("backends")

@@ -57,11 +57,11 @@ def perturb(
     Exits 5 under the minimum rate, or when the search finds a cause.
     """
     if search:
-        from tooltrace_pytest.sweeps.search import command as searching
+        from tooltrace_pytest.sweeps.search.command import search as find_cause
 
         if min_recovery_rate is not None:
             raise UsageError("--search measures no recovery rate; it exits 5 when it finds a cause")
-        return searching.search({**options, "runs": runs or _CONFIRMING_RUNS}, flags, max_trials or _MAX_TRIALS, save)
+        return find_cause({**options, "runs": runs or _CONFIRMING_RUNS}, flags, max_trials or _MAX_TRIALS, save)
     from tooltrace_pytest.sweeps.perturb import perturb
 
     if max_trials or save:
