@@ -39,11 +39,21 @@ class Engine:
         self._remove_abandoned()
 
     @property
+    def _is_rootless(self) -> bool:
+        # Docker says it in the first way, and Podman 4.3 only in the second.
+        return "name=rootless" in (self.facts.get("SecurityOptions") or ()) or bool(self.facts.get("Rootless"))
+
+    @property
     def user(self) -> str:
         """Who must write a file inside for it to be ours outside."""
-        # Docker says it in the first way, and Podman 4.3 only in the second.
-        is_rootless = "name=rootless" in (self.facts.get("SecurityOptions") or ()) or self.facts.get("Rootless")
-        return "0:0" if is_rootless else f"{os.getuid()}:{os.getgid()}"
+        return "0:0" if self._is_rootless else f"{os.getuid()}:{os.getgid()}"
+
+    def can_enforce(self, ability: str) -> bool:
+        """Without root, a limit needs a cgroup that systemd hands over. Podman claims the ability, and ignores it."""
+        is_delegated = self.facts.get("CgroupDriver") == "systemd" and os.path.exists(
+            "/sys/fs/cgroup/cgroup.controllers"
+        )
+        return bool(self.facts.get(ability)) and (is_delegated or not self._is_rootless)
 
     def has(self, image: str) -> bool:
         from docker.errors import NotFound

@@ -89,7 +89,7 @@ class DockerSandbox(IsolatedSandbox):
     def _limits(self) -> dict[str, Any]:
         wanted = dict(self.setup.task.resource_limits)
         return {
-            name: wanted[name] for name, fact in _ABILITIES.items() if wanted[name] and self._engine.facts.get(fact)
+            name: wanted[name] for name, fact in _ABILITIES.items() if wanted[name] and self._engine.can_enforce(fact)
         }
 
     def _options(self, mailbox: Path | None) -> dict[str, Any]:
