@@ -37,6 +37,9 @@ def pins():
         for status, answer in successes(operation).items():
             yield route, [f"answers {status}"]
             yield from shapes.pins(f"{route} gives ", json_of(answer))
+    yield from shapes.pins("a refusal ", {"$ref": "Error"})
+    for name, hook in document()["webhooks"].items():
+        yield from shapes.pins(f"webhook {name} ", json_of(hook["post"]["requestBody"]))
     config = Config.model_json_schema()
     yield from Shapes(config["$defs"]).pins("tooltrace-server.toml ", config, is_input=True)
 
@@ -55,9 +58,11 @@ def page():
 
     yield "# Routes"
     yield (
-        '[The server](../server.md) says which role has which right. A refusal is `{"error": ...}`. '
+        "[The server](../server.md) says which role has which right. "
         "`/openapi.json` has all of this, with each field's limits."
     )
     yield table(("Route", "Right", "Takes", "Gives", "Notes"), [row(*each) for each in operations()])
+    posted = ", ".join(body(hook["post"]["requestBody"]) for hook in document()["webhooks"].values())
+    yield f"A refusal is an {glossary.words({'$ref': 'Error'})}. A webhook is sent a {posted}."
     yield "## Objects"
     yield from glossary.objects()

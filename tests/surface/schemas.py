@@ -21,14 +21,14 @@ class Shapes:
             yield None, schema
 
     def pins(self, place, schema, *, is_input=False, above=()):
-        """A list's entries are `[]`, and a map's values `*`. An input also pins what it requires and accepts."""
+        """A list's entries are `[]`, and a map's values `*`. An input also pins what it requires."""
         for name, each in self.choices(schema):
             if name and name in above:
                 continue
             keys = each.get("properties", {})
             yield place, [f"{key}: {self._kinds(value)}" for key, value in keys.items()]
+            yield place, [f"may be {value}" for value in each.get("enum", ())]
             if is_input:
-                yield place, [f"may be {value}" for value in each.get("enum", ())]
                 yield place, [f"requires {', '.join(sorted(each.get('required', ()))) or 'nothing'}"] * bool(keys)
             below = [*((f".{key}", value) for key, value in keys.items()), *self._contents(each)]
             for step, value in below:
