@@ -1,8 +1,18 @@
+from pathlib import Path
+
 import pytest
 
 from tests.bundles.support import CONDITIONS, entry, plan_of
 from tooltrace_pytest.api.errors import BundleError, UsageError
-from tooltrace_pytest.bundles.plans import Selection, find_plan, hash_plan, plan_path, sole_runner, write_plan
+from tooltrace_pytest.bundles.plans import (
+    Selection,
+    find_plan,
+    hash_plan,
+    plan_path,
+    read_plan,
+    sole_runner,
+    write_plan,
+)
 
 PLAN = plan_of([entry("one"), entry("two", skipped="needs go")], shard=(0, 2))
 
@@ -74,3 +84,10 @@ def test_a_condition_that_a_later_release_adds_leaves_the_hash_as_it_was():
     stored, entries = CONDITIONS.model_dump(), [entry("one")]
     assert hash_plan(Later(**stored), entries) == hash_plan(CONDITIONS, entries)
     assert hash_plan(Later(**stored, added=True), entries) != hash_plan(CONDITIONS, entries)
+
+
+def test_every_frozen_plan_gives_its_hash():
+    """So no release changes a condition's default, which the hash leaves out."""
+    plans = [read_plan(file) for file in (Path(__file__).parents[1] / "samples").rglob("plan-*.json")]
+    assert any("trust" in plan.conditions.model_fields_set for plan in plans)
+    assert [plan.plan_hash for plan in plans] == [hash_plan(plan.conditions, plan.entries) for plan in plans]
