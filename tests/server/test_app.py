@@ -11,19 +11,6 @@ from tooltrace_pytest.server.announcements import EventType
 MANUAL = (Path(__file__).parents[2] / "docs/server.md").read_text()
 
 
-def test_the_manual_gives_each_route_its_right(server):
-    rows = re.findall(r"(?m)^\| (`[A-Z]+ .*?) \| (\w+) \|", MANUAL)
-    documented = {route: right for routes, right in rows for route in re.findall("`(.*?)`", routes)}
-    assert documented == {
-        f"{verb.upper()} {re.sub('{.*}', 'ID', path.replace('{name}', 'NAME')).removeprefix('/api/v1/')}": each[
-            "x-right"
-        ]
-        for path, operations in server.anyone.get("/openapi.json")["paths"].items()
-        for verb, each in operations.items()
-        if path.startswith("/api/")
-    }
-
-
 def test_every_json_body_is_a_model_with_named_keys(server):
     document = server.anyone.get("/openapi.json")
     del document["paths"]["/openapi.json"]

@@ -61,7 +61,7 @@ def test_the_frozen_config_is_read_whole():
     written = tomllib.loads((file := FROZEN / "tooltrace-server.toml").read_text())
     for table, key in ((written, "data"), (written["packs"]["own"], "path")):
         table[key] = str((FROZEN / table[key]).resolve())
-    assert read_config(file).model_dump(mode="json", exclude_unset=True) == written
+    assert read_config(file).model_dump(mode="json", exclude_unset=True, exclude_none=True) == written
 
 
 def test_the_frozen_export_imports_once_and_exports_the_same(server, admin):

@@ -86,13 +86,13 @@ REFUSED = {
 
 
 @pytest.mark.parametrize(("archive", "reason"), REFUSED.values(), ids=REFUSED)
-def test_a_bad_archive_is_refused_and_leaves_nothing(server, admin, archive, reason):
-    data = server.services.config.data
+def test_a_bad_archive_is_refused_and_leaves_nothing(server, admin, archive, reason, monkeypatch):
+    monkeypatch.chdir((data := server.services.config.data).parent)  # As by default, so paths may be relative.
     before = set(data.glob("*/*"))
     status, error = admin.send("POST", "sweeps", archive).refusal
     assert status == 400
     assert reason in error
-    assert str(data) not in error
+    assert "scratch" not in error
     assert (set(data.glob("*/*")), admin.listed("sweeps")) == (before, [])
 
 

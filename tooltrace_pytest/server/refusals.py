@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from tooltrace_pytest.api.errors import BundleError, UsageError
 from tooltrace_pytest.api.text import one_line
+from tooltrace_pytest.bundles.store import shown_path
 
 QuotaName = Literal["runs", "runs_per_day", "storage_bytes"]
 
@@ -38,6 +39,6 @@ def callers_files(*folders: Path) -> Iterator[None]:
         raise Refusal(400, f"the results hold figures that cannot be summed up: {error}") from None
     except (BundleError, UsageError) as error:
         told = str(error)
-        for folder in folders:
-            told = told.replace(f"{folder}/", "").replace(str(folder), "the upload")
+        for spelling in (*map(str, folders), *map(shown_path, folders)):
+            told = told.replace(f"{spelling}/", "").replace(spelling, "the upload")
         raise Refusal(400, told) from None

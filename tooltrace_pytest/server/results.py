@@ -13,7 +13,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from tooltrace_pytest.analysis.figures import Figures
-from tooltrace_pytest.analysis.stored_sweeps import stored_stop
+from tooltrace_pytest.analysis.stored_sweeps import planned_result, stored_stop
 from tooltrace_pytest.analysis.sweep import Ledger, report_on, report_path, write_report
 from tooltrace_pytest.api.errors import BundleError
 from tooltrace_pytest.api.text import one_line
@@ -96,12 +96,10 @@ def measure(folder: Path, plan: Plan) -> Sweep:
 
 def _checked_ledger(folder: Path, plan: Plan) -> Ledger:
     ledger: dict[str, dict[int, Figures]] = defaultdict(dict)
-    present = set(os.listdir(folder))
+    present = set(os.listdir(folder))  # An uploaded plan's names are only looked up in it, never followed.
     for entry in plan.entries:
         for index in range(entry.runs):
             if (name := entry.bundle_name(index)) in present:
                 (bundle := Bundle(folder / name)).verify()
-                if (bundle.result.run_id, bundle.result.task_fingerprint) != (entry.run_id(index), entry.fingerprint):
-                    raise BundleError(f"{bundle.path} is not the trial that the plan names")
-                ledger[entry.key][index] = Figures.of(bundle.result)
+                ledger[entry.key][index] = Figures.of(planned_result(entry, index, bundle))
     return ledger
