@@ -5,6 +5,7 @@ CONFTEST = '''
 
     class Seeing(Agent):
         media_types = ("image/png",)
+        async def run(self, trial): ...
 
     def mine(trial):
         """Does it my way."""

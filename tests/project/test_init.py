@@ -7,6 +7,7 @@ import subprocess
 from contextlib import closing
 from importlib.metadata import Distribution
 from pathlib import Path
+from urllib.parse import quote
 from xml.etree import ElementTree
 
 import check_jsonschema
@@ -273,9 +274,9 @@ def test_ci_installs_the_commit_that_is_installed_here(init, tmp_path, monkeypat
 @pytest.mark.parametrize(
     ("name", "record", "url", "commit"),
     [
-        ("x-1-py3-none-any.whl", {"archive_info": {}}, "{}", "COMMIT"),
-        ("clone", {"dir_info": {"editable": True}}, "{}", "COMMIT"),
-        ("clone", {"vcs_info": {"vcs": "git", "commit_id": "abc123"}}, "git+{}@abc123", "abc123"),
+        ("x-1-py3-none-any.whl", {"archive_info": {}}, "file://{}", "COMMIT"),
+        ("clone", {"dir_info": {"editable": True}}, "file://{}", "COMMIT"),
+        ("clone", {"vcs_info": {"vcs": "git", "commit_id": "abc123"}}, "git+file://localhost{}@abc123", "abc123"),
     ],
     ids=["wheel", "clone", "git+file"],
 )
@@ -286,7 +287,7 @@ def test_a_source_that_ci_lacks_comes_with_the_line_to_put_in_its_place(
     (tmp_path / "direct_url.json").write_text(json.dumps({"url": source.as_uri(), **record}))
     monkeypatch.setattr(requirements, "distribution", lambda _: Distribution.at(tmp_path))
     finished, line = init(), f"tooltrace-pytest[prices] @ git+https://HOST/OWNER/REPO@{commit}"
-    assert (finished.code, Requirement(installed()[0]).url) == (0, url.format(source.as_uri()))
+    assert (finished.code, Requirement(installed()[0]).url) == (0, url.format(quote(str(source))))
     assert f"from {source}, and fails on a CI machine" in finished.err
     assert line in finished.err
     assert line in written()["tooltrace-requirements.txt"]

@@ -30,7 +30,7 @@ def requirements(root: Path, source: str | None) -> Requirements:
     ours = _requirement(root, _installed_from() if source is None else source)
     lines = ["# What the tooltrace pipeline installs. Add whatever else your agent needs."]
     advice = None
-    if local := re.search(r" @ (?P<git>git\+)?file://(?P<path>[^#]*)", ours):
+    if local := re.search(r" @ (?P<git>git\+)?file://[^/]*(?P<path>[^#]*)", ours):
         path, commit = (
             local["path"].rsplit("@", 1) if local["git"] and "@" in local["path"] else (local["path"], "COMMIT")
         )
@@ -100,4 +100,6 @@ def _url(source: str) -> str:
         raise UsageError("--install-from must hold no user, password or query: init never writes a credential")
     # Blanks, line ends, `;` and `${…}` all mean something in a requirements file.
     address = quote(source, safe=":/@+#=&%[]", errors="surrogateescape")
+    # The pip that Python 3.11 brings refuses a git URL with no host.
+    address = re.sub(r"^git\+file:///", "git+file://localhost/", address)
     return address if url.scheme != "https" or url.path.endswith(_ARCHIVES) else f"git+{address}"
