@@ -145,6 +145,7 @@ def test_a_finding_names_its_level_and_clause():
     [
         (["--url", "/mcp"], 2, "http or https URL"),
         (["--url", "/mcp", "--", "true"], 2, "not both"),
+        (["--timeout=nan"], 2, "not a number"),
         (["--call", "add=[1]"], 2, "JSON object"),
         (["--header-env", "Authorization=sk-not-a-name"], 2, "name of a variable"),
         (["--header-env", "Authorization=PROBE_UNSET"], 2, "unset or empty"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import signal
 from collections.abc import Coroutine
 from pathlib import Path
@@ -19,12 +20,19 @@ if TYPE_CHECKING:
 _REVISIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28")
 
 
+def _a_number(_context: click.Context, _option: click.Parameter, value: float) -> float:
+    if math.isnan(value):  # It is outside no range.
+        raise click.BadParameter("nan is not a number.")
+    return value
+
+
 _reach = together(
     click.option("--header-env", multiple=True, metavar="HEADER=VAR", help="Send this variable as a header."),
     click.option("--allow-private", is_flag=True, help="Reach private addresses that you did not name yourself."),
     click.option(
         "--timeout",
         type=click.FloatRange(0, 3600, min_open=True),
+        callback=_a_number,
         default=15,
         metavar="SECONDS",
         help="The longest wait for one answer. [default: 15]",

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, computed_field
 
 from tooltrace_pytest.api.answers import Answer
-from tooltrace_pytest.api.text import clip, one_line
+from tooltrace_pytest.api.text import clip, code_span, one_line
 
 Level = Literal["required", "recommended"]
 Status = Literal["passed", "failed", "not_run", "not_applicable"]
@@ -79,9 +79,7 @@ def markdown_table(headings: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -
 
 
 def _inert(cell: str) -> str:
-    """In a code span nothing is a link, a mention, an image or HTML."""
     text = one_line(cell, 600)
     if re.fullmatch(r"[\w ,%-]*", text) and not re.search(r"\b_", text):
         return text
-    fence = "`" * max([1, *(len(run) + 1 for run in re.findall("`+", text))])
-    return fence + " " + re.sub(r"\\*\|", r"\\|", text) + " " + fence
+    return code_span(re.sub(r"\\*\|", r"\\|", text))
