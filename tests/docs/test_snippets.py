@@ -95,7 +95,7 @@ def test_code_calls_the_tools(run_tooltrace):
     script = [{"tool": "run_code", "args": {"code": shown("own-tools.md", "unpaid = ")}}]
     _, events, _ = run_tooltrace(task, agent_config={"script": script})
     *_, last = (event.payload for event in events if event.type == "tool_result")
-    assert last["output"].strip() == "['A8']", last
+    assert (last["error"], last["output"].strip()) == (None, "['A8']")
 
 
 def test_a_model_without_tool_calling_is_understood(project):
