@@ -182,7 +182,7 @@ def test_an_unknown_tool_warns(tmp_path):
     [warning] = warnings(tmp_path, SMALLEST.replace("read_file", "red_file"))
     assert warning == "task.yaml:4: no tool 'red_file' is registered, so its calls fail; did you mean 'read_file'?"
     [warning] = warnings(tmp_path, SMALLEST.replace("read_file", "get_order"))
-    assert warning.endswith("so its calls fail; if it is a @traced function, import it in conftest.py")
+    assert warning.endswith("fail; if it is a @traced function, name its agent or import it in conftest.py")
 
 
 def test_notes_and_older_spellings_do_not_warn(tmp_path):

@@ -26,7 +26,7 @@ _WANTS_TEXT = {"string_type", "literal_error", "enum", "path_type", "pattern_typ
 _WANTS_CONTAINER = {"list_type", "dict_type", "model_type"}
 # Under `metadata`, these task fields may well be meant as notes. Any other is indented too far.
 _LABELS = {"schema_version", "id", "version", "name", "category", "difficulty", "tags", "description"}
-_TRACED_HINT = "; if it is a @traced function, import it in conftest.py"
+_TRACED_HINT = "; if it is a @traced function, name its agent or import it in conftest.py"
 
 
 class Vocabulary(Protocol):

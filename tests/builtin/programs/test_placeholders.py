@@ -58,6 +58,12 @@ def test_any_command_is_translated_or_refused(command):
         assert "<<" in command
 
 
+def test_a_misspelt_placeholder_is_refused_and_other_braces_stay():
+    with pytest.raises(AgentError, match="did you mean 'objective'"):
+        with_variables("echo {objectve}")
+    assert with_variables("awk '{print}' ${PROMPT} {{objectve}}") == "awk '{print}' ${PROMPT} {objectve}"
+
+
 def test_a_place_where_no_variable_is_read_is_refused():
     with pytest.raises(AgentError, match="write <<EOF"):
         with_variables("cat <<'EOF'\n{objective}\nEOF")

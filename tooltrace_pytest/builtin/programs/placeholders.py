@@ -3,6 +3,7 @@
 import re
 
 from tooltrace_pytest.api.errors import AgentError
+from tooltrace_pytest.api.text import did_you_mean
 
 VARIABLES = {"objective": "TOOLTRACE_OBJECTIVE", "prompt": "TOOLTRACE_PROMPT", "task_id": "TOOLTRACE_TASK_ID"}
 _BRACES = re.compile(r"\{\{|\}\}|\{(" + "|".join(VARIABLES) + r")\}")
@@ -15,6 +16,9 @@ _UNQUOTED = '"${%s}"'
 
 def with_variables(command: str) -> str:
     """Each placeholder gives exactly its text, and within one word, however it was quoted."""
+    for word in re.findall(r"(?<!\$)\{([\w-]+)\}", _BRACES.sub(" ", command)):
+        if hint := did_you_mean(word, VARIABLES, likeness=0.8):
+            raise AgentError(f"agent config: {{{word}}} is no placeholder{hint} For plain text, double its braces")
     names = [VARIABLES[found[1]] for found in _BRACES.finditer(command) if found[1]]
     script = _BRACES.sub(lambda found: _HOLE if found[1] else found[0][0], command)
     first, *rest = script.split(_HOLE)
