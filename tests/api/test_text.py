@@ -1,14 +1,28 @@
 """Cuts through secrets are tested with the redactor, in tests/bundles."""
 
+from typing import Literal
 from xml.etree import ElementTree
 from xml.sax.saxutils import escape
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from pydantic import BaseModel, ValidationError
 
 from tests.api.support import quick, within_cpu_seconds
-from tooltrace_pytest.api.text import clip, counted, did_you_mean, head, one_line, percent, printable, tail
+from tooltrace_pytest.api.text import (
+    clip,
+    code_span,
+    counted,
+    did_you_mean,
+    first_problem,
+    head,
+    one_line,
+    percent,
+    printable,
+    tail,
+)
 
 
 @quick
@@ -55,3 +69,31 @@ def test_figures_are_never_rounded_to_all_or_none():
         *("0%", "0.1%", "25%", "33.3%", "99.9%", "100%")
     ]
     assert [counted(count, "task") for count in (0, 1, 1200)] == ["0 tasks", "1 task", "1,200 tasks"]
+
+
+@quick
+@given(text=st.text("a` *[]<", min_size=1).filter(str.strip))
+def test_a_code_span_stays_text(text):
+    [inline] = MarkdownIt().parseInline(code_span(text))
+    assert [(each.type, each.content) for each in inline.children] == [("code_inline", text)]
+
+
+class Stored(BaseModel, extra="forbid"):
+    plan_version: Literal[1] = 1
+    runs: list[int] = []
+
+
+@pytest.mark.parametrize(
+    ("data", "problem"),
+    [
+        ({"plan_version": 2}, "plan_version 2 needs a newer tooltrace-pytest"),
+        ({"plan_version": "one"}, "plan_version: Input should be 1"),
+        ({"runs": [1, None]}, "runs.1: Input should be a valid integer"),
+        ({"ru\x1bn": 1}, "ru\\x1bn: unknown key"),
+        ([], "must be a JSON object"),
+    ],
+)
+def test_the_first_problem_names_its_field(data, problem):
+    with pytest.raises(ValidationError) as failure:
+        Stored.model_validate(data)
+    assert first_problem(failure.value.errors()) == problem

@@ -6,6 +6,8 @@ from tests.surface.markdown import one_line, table
 from tests.surface.schemas import Glossary, Shapes
 from tooltrace_pytest.server.app import create_app
 from tooltrace_pytest.server.config import Config
+from tooltrace_pytest.server.routes import pages
+from tooltrace_pytest.server.traffic import Metrics
 
 
 @cache
@@ -16,6 +18,10 @@ def document():
 def operations():
     for path, methods in document()["paths"].items():
         yield from ((f"{method.upper()} {path}", operation) for method, operation in methods.items())
+
+
+def metrics():
+    return [each for each in vars(Metrics(None)).values() if hasattr(each, "labels")]
 
 
 def json_of(message):
@@ -37,6 +43,8 @@ def pins():
         for status, answer in successes(operation).items():
             yield route, [f"answers {status}"]
             yield from shapes.pins(f"{route} gives ", json_of(answer))
+    yield "pages", [f"{method} {route.path}" for route in pages.router.routes for method in route.methods]
+    yield from ((f"metric {each._name}", [each._type, *each._labelnames]) for each in metrics())
     yield from shapes.pins("a refusal ", {"$ref": "Error"})
     for name, hook in document()["webhooks"].items():
         yield from shapes.pins(f"webhook {name} ", json_of(hook["post"]["requestBody"]))
@@ -58,7 +66,7 @@ def page():
 
     yield "# Routes"
     yield (
-        "[The server](../server.md) says which role has which right. "
+        "[The server](../server.md) says which role has which right, and lists its pages and metrics. "
         "`/openapi.json` has all of this, with each field's limits."
     )
     yield table(("Route", "Right", "Takes", "Gives", "Notes"), [row(*each) for each in operations()])

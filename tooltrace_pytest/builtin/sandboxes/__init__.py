@@ -13,5 +13,6 @@ def pytest_tooltrace_sandboxes() -> dict[str, Callable[[SandboxSetup], Sandbox]]
         "bubblewrap": lambda setup: isolated("bubblewrap")(setup),
         "landlock": lambda setup: isolated("landlock")(setup),
         "docker": lambda setup: isolated("docker")(setup),
+        "podman": lambda setup: isolated("docker")(setup),
         "local": LocalSandbox,
     }
