@@ -110,4 +110,6 @@ def test_power():
     assert trials_needed(0.1, 1) == trials_needed(0.1, 0) == 71
     assert trials_needed(detectable_change(30, 0.7), 0.7) == 30
     assert detectable_change(3, 0.5) is trials_needed(0.6, 0.5) is None
+    assert (trials_needed(1, 1), detectable_change(0, 1), detectable_change(3, 1)) == (4, None, None)
+    assert fisher_exact(4, 4, 0, 4) < 0.05 < fisher_exact(3, 3, 0, 3)
     assert trials_needed(0.1, 0.5, within=0.05) < 393 / 2

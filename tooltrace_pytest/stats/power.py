@@ -7,6 +7,8 @@ from tooltrace_pytest.stats.intervals import Z_95
 
 POWER = 0.8
 Z_POWER = normal_critical(1 - POWER)
+FEWEST_TRIALS = 4
+"""With three on a side, even all against none is not beyond chance."""
 
 
 def trials_needed(change: float, rate: float, within: float | None = None) -> int | None:
@@ -32,4 +34,4 @@ def _trials(change: float, rate: float, within: float | None) -> float:
         if change <= room:
             turned = change / room
             after = max(after, (1 - turned) * (before + turned * (room - before)))
-    return (Z_95 + Z_POWER) ** 2 * (before + after) / change**2
+    return max(FEWEST_TRIALS, (Z_95 + Z_POWER) ** 2 * (before + after) / change**2)

@@ -18,9 +18,10 @@ from tooltrace_pytest.api.traces import recorded_calls
 from tooltrace_pytest.bundles.store import Bundle, shown_path
 from tooltrace_pytest.engine.experiments import Lab
 from tooltrace_pytest.engine.launch import Option
+from tooltrace_pytest.stats.power import FEWEST_TRIALS
 from tooltrace_pytest.sweeps.experiments import Findings, investigate
 from tooltrace_pytest.sweeps.fault_flags import aimed, faultable_tools, read_faults
-from tooltrace_pytest.sweeps.search.deciding import CLEAN, FEWEST_RUNS, Cause, Schedule, Search, Seen
+from tooltrace_pytest.sweeps.search.deciding import CLEAN, Cause, Schedule, Search, Seen
 from tooltrace_pytest.sweeps.search.regression import regression_task, save_task
 from tooltrace_pytest.tasks.variants import with_faults
 
@@ -106,8 +107,8 @@ def search(options: Mapping[str, Option], flags: Sequence[str], max_trials: int,
 
 
 def find_cause(lab: Lab, chosen: Sequence[Perturbation], max_trials: int, save: Path | None) -> Searched:
-    if lab.runs < FEWEST_RUNS:
-        raise UsageError(f"fewer than {FEWEST_RUNS} runs can confirm nothing")
+    if lab.runs < FEWEST_TRIALS:
+        raise UsageError(f"fewer than {FEWEST_TRIALS} runs can confirm nothing")
     if max_trials < (least := _CONTROL_TRIALS + 2 * lab.runs + _CONTROL_TRIALS):
         raise UsageError(f"--max-trials must be at least {least}: confirming alone takes twice --runs")
     kinds = list(aimed(list(chosen) or [fault_at(kind, None) for kind in SURVIVABLE_KINDS], lab.task))

@@ -18,8 +18,6 @@ from tooltrace_pytest.stats.subsets import at_most_one_of_each
 
 Schedule = frozenset[str]
 CLEAN: Schedule = frozenset()
-FEWEST_RUNS = 4
-"""With three on a side, even all against none is not beyond chance."""
 
 # Wald's sequential test: how much likelier the repeats must be under one rate than under the other.
 _ODDS_TO_ACCEPT = 300
