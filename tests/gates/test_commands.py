@@ -211,7 +211,7 @@ def test_a_damaged_baseline(old, new, words):
 def test_usage_errors():
     Path("empty").mkdir()
     assert refused(report("empty", "good"), "no results")
-    assert refused(report("nowhere", "good"), "not a file")
+    assert refused(report("nowhere", "good"), "record one with `tooltrace baseline")
     assert refused(report("good", "bad", "--metrics=step"), "did you mean 'steps'")
     assert refused(cli("baseline", "--name=../up", "--from=good"), "name")
     for flags in (["--detect=10"], ["--detect=nan"], ["--detect=0.7"], ["--runs=3", "--detect=0.1"], ["--runs=0"]):

@@ -181,6 +181,13 @@ def test_a_project_without_tasks_is_told_where_they_go(project):
     assert "put task files in packs/" in run.out
 
 
+def test_a_config_file_that_pytest_took_for_arguments_says_how_to_name_it(project):
+    project.task()
+    project.write("config.json", json.dumps({"script": []}, indent=2))
+    run = project.sweep("--tooltrace-agent-config", "@config.json")
+    assert (run.code, "join it to its flag as =@FILE" in run.err) == (pytest.ExitCode.USAGE_ERROR, True), run
+
+
 def test_collecting_stores_nothing(project):
     project.task()
     assert project.collected("-m", "tooltrace", "--tooltrace-agent=a:b,c:d") == ["demo/answer[a:b]", "demo/answer[c:d]"]

@@ -82,14 +82,18 @@ def test_x_stops_paying_as_soon_as_any_task_has_failed(project, workers):
 
     async def script(request):
         prompt = request["messages"][0]["content"]
-        await asyncio.sleep(60 if "t000" in prompt else 0.05)  # The first item is still waiting when the third fails.
-        return text("No.") if "t002" in prompt else SOLVING_MODEL(request)
+        if "t002" in prompt:
+            return text("No.")
+        if prompt.rstrip(")")[-1] in "02468":  # Its worker's other items, the first among them, are still waiting.
+            await asyncio.sleep(60)
+        return SOLVING_MODEL(request)
 
     with ScriptedServer(script) as server:
         run = project.sweep(*model(server), "-x", "--tooltrace-runs=2", "--tooltrace-concurrency=8", workers)
     assert "FAILED packs/demo/t002.yaml" in run.out
     assert "1 failed" in run.out
-    assert len(server.requests) < 60
+    assert {each.outcome for each in project.results() if each.task_id == "demo/t000"} == {"cancelled"}
+    assert not any("t038" in request["messages"][0]["content"] for request in server.requests)
 
 
 def test_ordinary_tests_run_beside_tasks_under_xdist(project):

@@ -14,8 +14,9 @@ import pytest
 def test_more_than_one_trial_is_refused_before_any_runs(project, ini, flags):
     project.tasks(2)
     project.write("pytest.ini", f"[pytest]\n{ini}")
+    project.write("conftest.py", "import sys\ndef pytest_configure(): print('a warning', file=sys.stderr)")
     run = project.cli("run", *flags)
-    assert (run.code, "give one --task and one --agent" in run.err, project.bundles()) == (2, True, []), run
+    assert (run.code, run.err.startswith("error: give one --task and one"), project.bundles()) == (2, True, []), run
 
 
 def test_runs_in_one_folder_compare_as_one_set_and_other_tasks_are_not_heard_of(project):

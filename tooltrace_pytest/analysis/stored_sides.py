@@ -64,7 +64,7 @@ def load_side(source: str, root: Path) -> Side:
     if not os.path.exists(path) and folder and os.path.isdir(root / folder):
         return _from_folder(root / folder, choice)
     if not os.path.exists(path):
-        hint = did_you_mean(source, baselines.names(root))
+        hint = did_you_mean(source, baselines.names(root)) or "; record one with `tooltrace baseline --name NAME`"
         raise UsageError(f"{source!r} is not a file, a folder or a recorded baseline{hint}")
     if is_bundle(path):
         return _from_bundles([Bundle(path)])

@@ -10,6 +10,7 @@ from tooltrace_pytest.api.errors import UsageError
 
 _MAX_BYTES = 2**20
 _SLIPS = {
+    r"\A\{\Z": "to name a file, join it to its flag as =@FILE, since pytest takes a lone @FILE for more arguments",
     r"\A\s*```": "remove the code fence",
     r"(?m)^\s*(//|#|/\*)": "JSON has no comments",
     r",\s*[}\]]": "remove the trailing comma",

@@ -16,9 +16,9 @@ _LISTS = [
     ("allow-plugin", "DIST", "a distribution that a trust profile lets in; only `tooltrace` can enforce it"),
 ]
 _VALUES = [
-    ("agent-config", "JSON", "the agent's config: a JSON object, or @FILE"),
-    ("judge-model", "JSON", "the model that answers tasks' judges: a model agent's config, or @FILE"),
-    ("user-model", "JSON", "the model that plays tasks' users: a model agent's config, or @FILE"),
+    ("agent-config", "JSON", "the agent's config: a JSON object, or =@FILE"),
+    ("judge-model", "JSON", "the model that answers tasks' judges: a model agent's config, or =@FILE"),
+    ("user-model", "JSON", "the model that plays tasks' users: a model agent's config, or =@FILE"),
     ("runs", "N", "trials of each task (default: 1)"),
     ("concurrency", "N", "trials in flight, over all workers (default: 8)"),
     ("cluster", "ADDRESS", "run the trials on this Dask cluster"),

@@ -19,7 +19,7 @@ from tooltrace_pytest.bundles.plans import COVERAGE_FLOOR, Conditions, Entry, Ga
 from tooltrace_pytest.bundles.redaction import REDACTED, Redactor
 from tooltrace_pytest.engine.trust import Trust
 from tooltrace_pytest.session.configs import absolute, read_config
-from tooltrace_pytest.session.discovery import given_arguments, has_remote_workers, is_task_id, pack_roots
+from tooltrace_pytest.session.discovery import given_arguments, has_remote_workers, is_task_id, is_yaml, pack_roots
 from tooltrace_pytest.session.options import LIST_NAMES, NAMES
 
 MAX_RUNS = 100_000
@@ -205,6 +205,8 @@ def read_settings(config: pytest.Config, *, asked: bool) -> Settings:
     for path in settings.path:
         if not path.exists():
             raise TaskError(f"there is no file or folder {path}")
+        if not (path.is_dir() or is_yaml(path)):
+            raise TaskError(f"{path} is no task file: its name must end in .yaml, and not start with a dot")
     _check_trust(settings, config)
     _check_agents(settings)
     _check_gate(settings, [_flag(config, name) for name in GateRule.model_fields if given.get(name)])
