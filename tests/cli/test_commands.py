@@ -93,7 +93,7 @@ def test_tasks_outside_the_project_still_get_its_plugins(project, tmp_path):
         (["--pack=file-editting"], 3, "did you mean 'file-editing'?"),
         (["--agent=nobody"], 4, "unknown agent 'nobody'"),
         (["--agent=openai_compat"], 4, "'base_url' is required"),
-        (["--out=pytest.ini/x"], 5, "pytest.ini/x: a file is where a folder must be"),
+        (["--out=pytest.ini/x"], 2, "pytest.ini/x: a file is where a folder must be"),
     ],
 )
 def test_exit_codes(project, arguments, code, message):

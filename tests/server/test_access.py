@@ -116,7 +116,9 @@ def rows_of(server, workspace):
     with server.services.database.unscoped() as session:
         return {
             name: session.execute(
-                table.select().where(table.c.get("workspace_id", table.c.get("id")) == workspace)
+                table.select()
+                .where(table.c.get("workspace_id", table.c.get("id")) == workspace)
+                .order_by(*table.primary_key)
             ).all()
             for name, table in Base.metadata.tables.items()
         }
