@@ -70,14 +70,14 @@ class Glossary:
         return self.shapes.words(schema, self._link)
 
     def _link(self, name):
-        if name not in self.named:
+        if self.title(name) not in map(self.title, self.named):  # FastAPI may give a model in and out a name each.
             self.named.append(name)
         return f"[{self.title(name)}](#{self.title(name).lower().replace(' ', '-')}-object)"
 
     def title(self, name):
         """Two models of one name come with their module's path."""
         *path, last = name.removesuffix("-Input").removesuffix("-Output").split("__")
-        return " ".join([*path[-1:], last]).replace("_", " ").strip()
+        return " ".join([*path[1:], last]).replace("_", " ").strip()
 
     def keys(self, schema):
         """On one line."""
