@@ -11,7 +11,7 @@ from tooltrace_pytest.providers.calls import STRICT_JSON
 from tooltrace_pytest.providers.replies import Json
 
 MAX_MESSAGES = 5000
-PARSE_ERROR, INVALID_REQUEST, NO_METHOD, INVALID_PARAMS = -32700, -32600, -32601, -32602
+NO_METHOD, INVALID_PARAMS = -32601, -32602
 HEADER_MISMATCH, UNSUPPORTED_VERSION = -32020, -32022
 
 Awaited = Callable[[], bool]
