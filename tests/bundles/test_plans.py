@@ -90,4 +90,6 @@ def test_every_frozen_plan_gives_its_hash():
     """So no release changes a condition's default, which the hash leaves out."""
     plans = [read_plan(file) for file in (Path(__file__).parents[1] / "samples").rglob("plan-*.json")]
     assert any("trust" in plan.conditions.model_fields_set for plan in plans)
-    assert [plan.plan_hash for plan in plans] == [hash_plan(plan.conditions, plan.entries) for plan in plans]
+    for plan in plans:
+        shards = [each for each in plans if each.shard and each.plan_hash == plan.plan_hash] if plan.shard else [plan]
+        assert hash_plan(plan.conditions, [entry for shard in shards for entry in shard.entries]) == plan.plan_hash

@@ -156,8 +156,9 @@ def test_each_command_prints_what_the_reference_says(shop, tour):
 def test_so_does_a_server_that_is_stopped(shop, line):
     shop.results_folder.mkdir()
     process = shop.start("tooltrace_pytest", *line.split(), "--json")
-    first = (process.stdout if line.startswith("serve ") else process.stderr).buffer.raw.read(2**16)  # It listens.
+    answers_at_once = line.startswith("serve ")
+    first = (process.stdout if answers_at_once else process.stderr).buffer.raw.read(2**16)  # It listens.
     process.send_signal(signal.SIGINT)
     run = shop.finish(process)
     assert run.code == 0, run
-    assert_as_the_reference_says(line.split(), json.loads(run.out or first))
+    assert_as_the_reference_says(line.split(), json.loads(first.decode() + run.out if answers_at_once else run.out))
