@@ -19,3 +19,9 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if item.get_closest_marker("heavy") and not config.getoption("heavy"):
             item.add_marker(pytest.mark.skip(reason="slow, or needs gigabytes; run with --heavy"))
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_terminal_summary(terminalreporter, config):
+    if config.getoption("markexpr") != "tooltrace":
+        terminalreporter.write_line("Any trials above are the tests' own: many fail or crash on purpose.")
