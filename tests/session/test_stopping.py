@@ -81,6 +81,24 @@ def test_items_that_finished_before_an_interrupt_are_still_reported(project):
     assert project.junit_counts() == {"tests": 4, "failures": 0, "errors": 0, "skipped": 1}
 
 
+def test_a_second_interrupt_inside_an_agent_is_not_its_failure(project):
+    project.task()
+    project.write(
+        "my_app.py",
+        """
+        import signal, time
+
+        async def agent(trial):
+            signal.raise_signal(signal.SIGINT)
+            time.sleep(1.1)
+            signal.raise_signal(signal.SIGINT)
+        """,
+    )
+    run = project.sweep("--tooltrace-agent=my_app:agent")
+    assert run.code == pytest.ExitCode.INTERRUPTED, run
+    assert [each.outcome for each in project.results()] == ["cancelled"]
+
+
 def test_c2_resuming_after_a_kill_runs_exactly_the_missing_trials(project):
     project.task()
     process, sleeper = start_and_wait_for_the_hang(project, "pytest", "--tooltrace-", hang_from=3, runs=6)

@@ -97,8 +97,10 @@ def _own_namespaces():
 
 def _kill_all_in(folder):
     """Podman leaves a `conmon` for each command, for five minutes. Ours work in our folder."""
-    ours = [each for each in psutil.process_iter(["cwd"]) if each.info["cwd"] == str(folder)]
-    for process in ours:
-        with suppress(psutil.Error):
-            process.kill()
+    ours = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, FileNotFoundError):  # psutil 7.0 lets the latter out for a process that is ending.
+            if process.cwd() == str(folder):
+                ours.append(process)
+                process.kill()
     return ours

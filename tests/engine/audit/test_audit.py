@@ -351,3 +351,29 @@ def test_an_interrupted_audit_is_not_green_and_leaves_nothing(project, workers):
     run = project.finish(process)
     assert (run.code, run.out) == (130, ""), run
     assert not list(project.temp.glob("tooltrace-*"))
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_an_interrupt_that_lands_in_a_trial_stops_the_audit(project, name):
+    project.write(
+        "conftest.py",
+        f"""
+        import signal
+
+        signals = [signal.{name}]
+
+        async def interrupted() -> str:
+            "Is where the signal lands."
+            while signals:
+                signal.raise_signal(signals.pop())
+            return "done"
+
+        def pytest_tooltrace_tools():
+            return [interrupted]
+        """,
+    )
+    script = [step("interrupted"), ANSWER]
+    project.tasks(2, allowed_tools=["interrupted", "write_file"], metadata={"scripted_script": script})
+    run = project.cli("task", "test")
+    assert (run.code, run.out) == (130, ""), run
+    assert not list(project.temp.glob("tooltrace-*"))

@@ -109,6 +109,8 @@ class LiveTrial:
             answer = await self._job.agent.run(self)
         except TrialOver:
             self.steps.conclude(Ending("error", "the agent raised TrialOver"))
+        except KeyboardInterrupt:
+            self.steps.conclude(Ending("aborted"))
         except BaseException as error:  # `sys.exit` and `pytest.fail` in an agent are crashes too.
             self.steps.conclude(Ending("error", error=error))
         else:
