@@ -30,7 +30,7 @@ def script(*commands, **args):
 def podman():
     from tests.builtin.sandboxes.podman import is_installed, podman_service
 
-    require(is_installed(), "needs podman, runc, busybox-static, bubblewrap and the system's python3")
+    require(is_installed(), "needs podman, runc, busybox-static, bubblewrap, uidmap and the system's python3")
     with podman_service() as service:
         yield service
 

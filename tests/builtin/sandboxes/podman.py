@@ -21,7 +21,8 @@ SYSTEM_PYTHON = Path("/usr/bin/python3")
 
 
 def is_installed():
-    return all(map(shutil.which, ("podman", "runc", "busybox", "bwrap"))) and SYSTEM_PYTHON.exists()
+    programs = ["podman", "runc", "busybox", "bwrap", *(["newuidmap"] if os.getuid() else [])]
+    return all(map(shutil.which, programs)) and SYSTEM_PYTHON.exists()
 
 
 class Podman:
