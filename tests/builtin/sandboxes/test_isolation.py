@@ -166,6 +166,14 @@ def test_a_container_says_when_it_shares_a_private_path(bench, kind, tmp_path):
     assert "private_paths" in box.sandbox.isolation().not_covered
 
 
+@isolating
+def test_a_file_stops_at_the_limit_which_a_command_cannot_raise(bench, kind):
+    box = bench.open(kind, {"resource_limits": {"max_disk_mb": 1}})
+    box.sh("(ulimit -f unlimited; head -c 2000000 /dev/zero > raised); head -c 2000000 /dev/zero > plain")
+    sizes = {file.name: file.stat().st_size for file in box.workspace.iterdir()}
+    assert (sizes["plain"], sizes.get("raised", 0) <= 2**20) == (2**20, True)
+
+
 @on_the_host
 def test_a_toolchain_in_the_home_folder_comes_without_its_credentials(bench, kind, tmp_path, monkeypatch):
     files = {".kit/bin/kit": f"#!/bin/sh\ncat {tmp_path}/.kit/lib/data", ".kit/lib/data": "works"}

@@ -32,12 +32,16 @@ _FOR_EVER = 10**6  # None would also make the other thread's copy of the socket 
 class Container:
     """Implements `Enclosure`."""
 
-    def __init__(self, engine: Engine, environment: Mapping[str, str], *, is_limited: bool) -> None:
+    def __init__(
+        self, engine: Engine, environment: Mapping[str, str], *, is_limited: bool, max_file_mb: int | None
+    ) -> None:
         self.is_open = False
         self.relay = Relay()
         self._engine = engine
         self._environment = environment
         self._is_limited = is_limited
+        # Not left to the engine: without root, Podman drops it. `sh` counts blocks of 512 bytes.
+        self._launcher = (f"ulimit -f {max_file_mb * 2048}" if max_file_mb else "") + _LAUNCHER
         self._has_worked = False
         self._id: str | None = None
         self._lifeline: Any = None
@@ -97,7 +101,8 @@ class Container:
                 unread.enter_context(files[0])
                 for file in files[1:]:
                     stack.callback(_close, file)
-                execution = api.exec_create(self._id, ["sh", "-c", _LAUNCHER, "sh", *argv], stdin=True, environment=env)
+                command = ["sh", "-c", self._launcher, "sh", *argv]
+                execution = api.exec_create(self._id, command, stdin=True, environment=env)
                 connection = api.exec_start(execution, socket=True)
                 stack.callback(_hang_up, connection)
                 self._connections.add(connection)

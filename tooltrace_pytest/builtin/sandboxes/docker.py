@@ -62,7 +62,8 @@ class DockerSandbox(IsolatedSandbox):
         inherited = inherited_environment(setup.task.metadata.env_allowlist)
         environment = {name: value for name, value in inherited.items() if name not in _OF_THE_HOST}
         environment |= {"HOME": PRIVATE_HOME, "TMPDIR": "/tmp"} | ({} if setup.image else {"PYTHONPATH": _BORROWED})
-        container = Container(self._engine, environment, is_limited=bool(self._limits()))
+        max_file_mb = setup.task.resource_limits.max_disk_mb
+        container = Container(self._engine, environment, is_limited=bool(self._limits()), max_file_mb=max_file_mb)
         mailbox = Path(tempfile.mkdtemp(dir=setup.scratch)) if setup.host_ports and not setup.network else None
         try:
             await off_loop(container.start, self._image, **self._options(mailbox))
@@ -122,8 +123,6 @@ class DockerSandbox(IsolatedSandbox):
         kinds = {"nofile": resource.RLIMIT_NOFILE, "nproc": resource.RLIMIT_NPROC}
         hard = {name: resource.getrlimit(kind)[1] for name, kind in kinds.items()}
         most = {name: value if 0 < value < _PLENTY else _PLENTY for name, value in hard.items()}
-        if megabytes := self.setup.task.resource_limits.max_disk_mb:
-            most["fsize"] = megabytes * 2**20
         return [{"name": name, "soft": value, "hard": value} for name, value in most.items()]
 
     def _mounts(self, mailbox: Path | None) -> list[dict[str, Any]]:
