@@ -307,6 +307,7 @@ def test_a_pipeline_below_the_top_of_a_repository_is_pointed_out(init):
         {"pytest.ini": "[pytest]\r\n# caf\u00e9\r\nxfail_strict = true\r\n"},
         {"pyproject.toml": '[project]\nname = "x"\n\n[tool.pytest.ini_options]  # ours\nxfail_strict = true\n'},
         {"pyproject.toml": "[tool.pytest]"},
+        {"pytest.toml": "[pytest]\n"},
         {"pyproject.toml": '[project]\nname = "x"\n', "setup.cfg": "[tool:pytest]\nxfail_strict = true\n"},
         {"tox.ini": "[tox]\n", "pyproject.toml": '[project]\nname = "x"\ndependencies = ["pytest"]\n'},
     ],

@@ -2,6 +2,7 @@
 
 import json
 import re
+from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +18,9 @@ _SECTIONS = {
     "tox.ini": "pytest",
     "setup.cfg": "tool:pytest",
 }
+if version("pytest").startswith("8."):  # It reads neither of TOML's own forms.
+    del _SECTIONS["pytest.toml"], _SECTIONS[".pytest.toml"]
+    _SECTIONS["pyproject.toml"] = r"tool\.pytest\.ini_options"
 _OUR_LINE = r"(?m)^[ \t]*tooltrace_agent(?:_config)?[ \t]*[=:].*\n?"
 
 
