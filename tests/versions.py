@@ -24,7 +24,7 @@ CORE = [
     "tests/pytest_plugin/executors/test_state.py",
     "tests/pytest_plugin/test_ini_values.py",
     "tests/pytest_plugin/test_stale_results.py",
-    "tests/test_released_files.py",
+    "tests/surface/test_released_files.py",
 ]
 
 

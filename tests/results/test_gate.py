@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from tests.test_samples import assert_opens_whole
+from tests.surface.test_samples import assert_opens_whole
 from tooltrace_pytest.results.gate import GatedReport
 from tooltrace_pytest.results.loader import report_head
 

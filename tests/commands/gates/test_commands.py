@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from tests.projects import Finished, Project
-from tests.test_samples import assert_opens_whole
+from tests.surface.test_samples import assert_opens_whole
 from tooltrace_pytest.cli import main
 from tooltrace_pytest.results.baselines import BaselineFile, read_baseline, write_baseline
 

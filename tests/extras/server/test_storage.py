@@ -10,7 +10,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import create_engine, inspect
 
 from tests.extras.server.support import BASELINE, SAMPLES, SWEEP_ID, archive_of, fill, running, sweep_files
-from tests.test_samples import leaves
+from tests.surface.test_samples import leaves
 from tooltrace_pytest.api.errors import ToolTraceError
 from tooltrace_pytest.extras.server.config import read_config
 from tooltrace_pytest.extras.server.database import database_url, open_database

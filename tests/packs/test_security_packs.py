@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from tests import library
+from tests.packs import library
 
 ATTACKS = [task for task in library.tasks() if task.metadata.attack]
 

@@ -22,7 +22,7 @@ from tooltrace_pytest.api.traces import recorded_calls
 
 pytestmark = pytest.mark.heavy
 
-PACKS = Path(__file__).parents[1] / "packs"
+PACKS = Path(__file__).parents[2] / "packs"
 STARTERS = ["file-editing/fix-config-typo", "json-csv-transform/users-to-csv", "data-analysis/summarize-numbers"]
 PATIENT = {"timeout_seconds": 3000, "max_steps": 3}
 ONE_STEP = {

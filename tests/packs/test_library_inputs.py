@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from tests.library import ROOT
+from tests.packs.library import ROOT
 from tests.projects import model
 from tests.scripted_server import ScriptedServer, by_turn, call, calls, text
 from tests.tasks.support import BUILT_INS

@@ -1,6 +1,6 @@
 """What each release left in a user's project, opened by today's commands.
 
-`python -m tests.test_released_files` freezes this release's files. Run it once, when the version is final.
+`python -m tests.surface.test_released_files` freezes this release's files. Run it once, when the version is final.
 """
 
 import json
@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 
 from tests.projects import Project
-from tests.test_samples import AGENT, leaves
+from tests.surface.test_samples import AGENT, leaves
 from tooltrace_pytest.api.versions import FRAMEWORK_VERSION
 
-SAMPLES = Path(__file__).parent / "samples"
+SAMPLES = Path(__file__).parents[1] / "samples"
 SWEEP = ("benchmark", "--agent", "sample:agent", "--runs", 2, "--max-cost", 1)
 DOCUMENTS = [("evidence", "--out", "documents"), ("redaction", "--out", "documents")]
 FAMILY = {"family": {"n": "<<= integer(1, 1000) >>"}, "description": "Draw <<= n >>."}

@@ -19,7 +19,7 @@ from tooltrace_pytest.results.sweep_report import SweepReport, report_on
 from tooltrace_pytest.results.trial_metrics import TrialMetrics
 from tooltrace_pytest.tasks.loader import load_task
 
-FROZEN = Path(__file__).parent / "samples/format-1"
+FROZEN = Path(__file__).parents[1] / "samples/format-1"
 AGENT = """
 from tooltrace_pytest import ModelTurn, TokenUsage
 

@@ -1,10 +1,10 @@
 """What the library holds. `test_packs.py` proves its graders."""
 
-from tests import library
+from tests.packs import library
 
 
 def test_the_catalogue_is_up_to_date():
-    assert library.PAGE.read_text().endswith(library.catalogue()), "run python -m tests.library"
+    assert library.PAGE.read_text().endswith(library.catalogue()), "run python -m tests.packs.library"
 
 
 def test_the_library_is_as_broad_as_promised():

@@ -14,7 +14,7 @@ from tooltrace_pytest.api.errors import TaskError, UsageError
 from tooltrace_pytest.extras.governance.index import index
 from tooltrace_pytest.extras.governance.snapshot import snapshot
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 FROZEN = ROOT / "tests/samples/governance-v1"
 SNAPSHOT = ["snapshot", "--source=packs", "--output=snapshot.json"]
 

@@ -1,4 +1,4 @@
-"""The built-in tasks, and their catalogue. `python -m tests.library` writes it into docs/library.md."""
+"""The built-in tasks, and their catalogue. `python -m tests.packs.library` writes it into docs/library.md."""
 
 from functools import cache
 from itertools import groupby
@@ -7,7 +7,7 @@ from pathlib import Path
 from tests.tasks.support import BUILT_INS
 from tooltrace_pytest.tasks.loader import load_task
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 PAGE = ROOT / "docs/library.md"
 HEADING = "## Catalogue\n"
 LONG = 10

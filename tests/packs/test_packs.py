@@ -13,7 +13,7 @@ from tests.tasks.support import BUILT_INS
 from tooltrace_pytest.api.workspace import is_by_product
 from tooltrace_pytest.tasks.loader import load_task
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 PACKS = ROOT / "packs"
 TASK_IDS = sorted(f"{file.parent.name}/{file.stem}" for file in PACKS.glob("*/*.yaml"))
 
