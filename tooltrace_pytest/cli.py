@@ -24,22 +24,38 @@ from tooltrace_pytest.extras.server import cli as server
 JOBS = {
     "Set up": [*project.COMMANDS, *catalogue.COMMANDS],
     "Run": [*sweeps.COMMANDS, fleet],
-    "Find what breaks an agent": faults.COMMANDS,
+    "Inject faults": faults.COMMANDS,
     "Compare": gates.COMMANDS,
     "Write tasks": [*authoring.COMMANDS, *imports.COMMANDS],
-    "Vouch for tasks": governance.COMMANDS,
+    "Maintain a task library": governance.COMMANDS,
     "Read results": [*reports.COMMANDS, platforms, *serve.COMMANDS],
-    "Check and vouch for results": evidence.COMMANDS,
-    "Watch production": production.COMMANDS,
-    "Check what an agent depends on": probes.COMMANDS,
+    "Verify and sign results": evidence.COMMANDS,
+    "Monitor production": production.COMMANDS,
+    "Test MCP servers and A2A cards": probes.COMMANDS,
     "Share with a team": server.COMMANDS,
 }
+EVERYDAY = [
+    "init",
+    "doctor",
+    "tasks",
+    "run",
+    "benchmark",
+    "showdown",
+    "baseline",
+    "pr-report",
+    "report",
+    "trace",
+    "serve",
+]
+"""The help shows these first, and leaves them out of their jobs."""
 
 
 class _GroupedByJob(Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for job, commands in JOBS.items():
-            with formatter.section(job):
+        sections = {"Everyday commands": [self.commands[name] for name in EVERYDAY]}
+        sections |= {job: [each for each in commands if each.name not in EVERYDAY] for job, commands in JOBS.items()}
+        for heading, commands in sections.items():
+            with formatter.section(heading):
                 formatter.write_dl([(str(each.name), each.get_short_help_str(70)) for each in commands])
 
 

@@ -1,5 +1,6 @@
 """Every command explains itself."""
 
+import re
 import shlex
 
 import click
@@ -23,6 +24,15 @@ each_command = pytest.mark.parametrize("words", COMMANDS, ids=" ".join)
 def shown(*words):
     # Click keeps two of a terminal's 80 columns free.
     return CliRunner().invoke(main, [*words, "--help"], terminal_width=78).output
+
+
+def test_everyday_commands_come_first_and_each_command_is_under_one_heading():
+    sections = re.findall(r"^(\S.*):\n((?:  \S.*\n)*)", shown(), re.MULTILINE)
+    groups = {heading: re.findall(r"^  (\S+)", rows, re.MULTILINE) for heading, rows in sections[1:]}
+    assert next(iter(groups)) == "Everyday commands"
+    assert {"init", "benchmark", "report"} < set(groups["Everyday commands"])
+    assert all(1 <= len(names) <= 12 for names in groups.values())
+    assert sorted(name for names in groups.values() for name in names) == sorted(main.commands)
 
 
 @each_command
