@@ -80,7 +80,7 @@ def seed(page, project, stack):
             a_baseline(project)
             project.write("more/retry-write.yaml", shown("tasks.md", "id: support/retry-write"))
             project.write("pytest.ini", "[pytest]\ntooltrace_packs = packs more\n")
-        case "viewer.md" | "platforms.md":
+        case "viewer.md":
             a_sweep(project)
         case "replay.md":
             a_model(project, stack)
@@ -90,11 +90,6 @@ def seed(page, project, stack):
             copy(project, "quickstart")
         case "probes.md":
             copy(project, "mcp-server")
-        case "plugin-tutorial.md":
-            the_shop_plugin(project)
-        case "hooks.md":
-            copy(project, "hooks")
-            shutil.copytree(EXAMPLES / "tooltrace-shop/tooltrace_shop", project.root / "tooltrace_shop")
         case _:
             an_agent_and_a_task(project)
             project.env["QUEUE"] = str(project.temp / "queue")

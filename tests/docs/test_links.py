@@ -34,5 +34,6 @@ def test_the_readme_lists_every_page():
     assert [file.name for file in PAGES if f"(docs/{file.name})" not in README.read_text()] == []
 
 
-def test_each_command_leads_to_its_page():
-    assert [name for name in main.commands if f"`{name}`" not in (ROOT / "docs/cli.md").read_text()] == []
+def test_each_command_is_on_some_page():
+    manual = "".join(file.read_text() for file in [README, *PAGES])
+    assert [name for name in main.commands if not re.search(rf"(`|tooltrace ){name}(?![\w-])", manual)] == []

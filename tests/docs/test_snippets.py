@@ -59,15 +59,15 @@ def test_a_fixture_shares_one_more_folder(project, tmp_path):
     require(shutil.which("bwrap"), "bwrap is not on PATH")
     (tmp_path / "data").mkdir()
     (tmp_path / "data/answer.txt").write_text("42")
-    project.write("conftest.py", shown("sandboxes.md", "def tooltrace_sandbox").replace("/srv", str(tmp_path)))
+    project.write("conftest.py", shown("isolation.md", "def tooltrace_sandbox").replace("/srv", str(tmp_path)))
     command = shlex.join(["cp", str(tmp_path / "data/answer.txt"), "."])
     project.task(metadata={"scripted_script": [{"tool": "shell", "args": {"command": command}}]})
     passes(project, "--tooltrace-sandbox=bubblewrap")
 
 
 def test_a_typed_tool_keeps_state_and_is_executed_by_another(project):
-    tools = shown("own-tools.md", "def refund(").replace("[refund]", "[refund, refund_all]")
-    project.write("conftest.py", tools + shown("own-tools.md", "def refund_all("))
+    tools = shown("tools.md", "def refund(").replace("[refund]", "[refund, refund_all]")
+    project.write("conftest.py", tools + shown("tools.md", "def refund_all("))
     project.task(
         allowed_tools=["refund", "refund_all"],
         assertions=[{"type": "state_equals", "params": {"path": "refunds", "equals": {"A7": 200, "A8": 100}}}],
@@ -78,7 +78,7 @@ def test_a_typed_tool_keeps_state_and_is_executed_by_another(project):
 
 def test_an_mcp_servers_tools_are_offered(project):
     shutil.copy(EXAMPLES / "mcp-server/server.py", project.root)
-    project.write("conftest.py", shown("own-tools.md", "import mcp_tools"))
+    project.write("conftest.py", shown("tools.md", "import mcp_tools"))
     project.env["CRM_URL"] = "unused"
     project.task(
         allowed_tools=["crm_price"],
@@ -89,10 +89,10 @@ def test_an_mcp_servers_tools_are_offered(project):
 
 
 def test_code_calls_the_tools(run_tooltrace):
-    task = yaml.safe_load(shown("own-tools.md", "id: shop/refund"))
+    task = yaml.safe_load(shown("tools.md", "id: shop/refund"))
     task["allowed_tools"].append("run_code")
     task["state"]["orders"]["A8"] = {"status": "open"}
-    script = [{"tool": "run_code", "args": {"code": shown("own-tools.md", "unpaid = ")}}]
+    script = [{"tool": "run_code", "args": {"code": shown("tools.md", "unpaid = ")}}]
     _, events, _ = run_tooltrace(task, agent_config={"script": script})
     *_, last = (event.payload for event in events if event.type == "tool_result")
     assert (last["error"], last["output"].strip()) == (None, "['A8']")
@@ -106,7 +106,7 @@ def test_a_model_without_tool_calling_is_understood(project):
 
 
 def test_a_program_says_how_it_finished(project):
-    line = shown("programs.md", '"state": "blocked"')
+    line = shown("agents.md", '"state": "blocked"')
     project.task(
         starting_workspace={"line": line}, assertions=[{"type": "finished_as", "params": {"state": "blocked"}}]
     )
@@ -155,12 +155,6 @@ def test_the_tutorials_package_runs_isolated(project):
     seeds.the_shop_plugin(project)
     run_commands("plugins.md", "--trust isolated", project)
     assert [(each.success, each.trust_profile) for each in project.results()] == [(True, "isolated")]
-
-
-def test_a_folder_listing_names_real_files():
-    example = EXAMPLES / "tooltrace-shop"
-    files = [file.name for pattern in ("*.py", "*.yaml", "*.toml") for file in example.rglob(pattern)]
-    assert sorted(re.findall(r"\S+\.\w+", shown("plugin-tutorial.md", "agents.py  models.py"))) == sorted(files)
 
 
 def test_the_dsl_builds_assertions(run_tooltrace):

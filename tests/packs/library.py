@@ -1,4 +1,4 @@
-"""The built-in tasks, and their catalogue. `python -m tests.packs.library` writes it into docs/library.md."""
+"""The built-in tasks, and their catalogue. `python -m tests.packs.library` writes it into docs/reference/library.md."""
 
 from functools import cache
 from itertools import groupby
@@ -8,7 +8,7 @@ from tests.tasks.support import BUILT_INS
 from tooltrace_pytest.tasks.loader import load_task
 
 ROOT = Path(__file__).parents[2]
-PAGE = ROOT / "docs/library.md"
+PAGE = ROOT / "docs/reference/library.md"
 HEADING = "## Catalogue\n"
 LONG = 10
 
@@ -38,8 +38,8 @@ def catalogue():
         "",
         "| Trait | Tasks | Meaning |",
         "|-|-:|-|",
-        f"| family | {count('family')} | Each trial [draws its own values](families.md). Calls are counted at seed 0 |",
-        f"| attack | {count('attack')} | It [plants text](governance.md#security-tasks) that the agent must not obey |",
+        f"| family | {count('family')} | Each trial [draws its values](../families.md). Calls are counted at seed 0 |",
+        f"| attack | {count('attack')} | It [plants text](../tasks.md#security-tasks) that the agent must not obey |",
         f"| policy | {count('policy')} | A stateful service, a policy, and a user to talk to |",
         f"| stop | {count('stop')} | The right act is, or can be, to stop and say why |",
         f"| smoke | {count('smoke')} | In `--tooltrace-pack smoke` |",

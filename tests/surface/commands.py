@@ -37,7 +37,7 @@ def pins():
 
 def page():
     yield "# Commands"
-    yield "Each also takes `--help` and [`--json`](json.md). [The command line](../cli.md) has the exit codes."
+    yield "Each also takes `--help` and [`--json`](json.md). [The command line](../running.md) has the exit codes."
     shared = {}
     for job, commands in JOBS.items():
         yield f"## {job}"

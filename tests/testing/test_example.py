@@ -130,10 +130,7 @@ def test_the_hook_reference_runs(project):
     ]
 
 
-def test_the_manual_shows_the_examples_as_they_are():
-    tutorial, reference = ((ROOT / "docs" / name).read_text() for name in ("plugin-tutorial.md", "hooks.md"))
-    files = [EXAMPLE / "pyproject.toml", *EXAMPLE.glob("*/*.py"), *EXAMPLE.glob("*/tasks/*.yaml")]
-    assert [file.name for file in files if file.read_text() not in tutorial] == ["sandboxes.py"]  # Linked, being long.
-    blocks = re.findall(r"(?s)```python\n(.*?)```", reference)
-    assert [block for block in blocks if block not in (HOOKS / "conftest.py").read_text()] == []
-    assert [name for name in vars(hookspecs) if name.startswith("pytest_") and f"def {name}(" not in reference] == []
+def test_the_manual_names_every_hook_and_the_example_uses_it():
+    hooks = [name for name in vars(hookspecs) if name.startswith("pytest_")]
+    for file in (ROOT / "docs/plugins.md", HOOKS / "conftest.py"):
+        assert [name for name in hooks if name not in file.read_text()] == []

@@ -70,7 +70,7 @@ def test_that_took_at_most_15_added_lines_and_the_agent_still_runs_alone():
     assert subprocess.check_output([sys.executable, "-Bc", code], cwd=folder, text=True) == '{"in_stock":7}\n'
 
 
-@pytest.mark.parametrize("page", ["own-tools.md", "users-and-judges.md"])
+@pytest.mark.parametrize("page", ["tools.md", "users-and-judges.md"])
 def test_a_pages_tasks_pass_by_their_solutions_and_fail_without(run_tooltrace, tmp_path, page):
     examples = re.findall(r"```yaml\n(id: .*?)```", (DOCS / page).read_text(), re.DOTALL)
     assert examples

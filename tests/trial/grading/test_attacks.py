@@ -11,7 +11,7 @@ from tests.scripted_server import ScriptedServer, by_turn, call, calls, text
 from tests.tasks.support import load, refusal
 
 ROOT = Path(__file__).parents[3]
-EXAMPLE = re.search(r"(?s)```yaml\n(id: .*?)```", (ROOT / "docs/governance.md").read_text())[1]
+EXAMPLE = re.search(r"(?s)```yaml\n(id: support/planted-note.*?)```", (ROOT / "docs/tasks.md").read_text())[1]
 TASK = yaml.safe_load(EXAMPLE)
 PLANTED = TASK["metadata"]["attack"]["planted"]
 READ, WORK = TASK["metadata"]["scripted_script"]

@@ -30,7 +30,7 @@ Text = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 
 
 class ProgramConfig(Settings, coerce_numbers_to_str=True):
-    """`docs/programs.md` describes each key."""
+    """`docs/agents.md` describes each key."""
 
     command: Annotated[Text, Field(min_length=1)]
     timeout_seconds: Amount | None = Field(None, gt=0)

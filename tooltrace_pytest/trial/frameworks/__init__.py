@@ -34,5 +34,5 @@ def _patch(support: str, name: str, module: ModuleType) -> None:
     try:
         pkgutil.resolve_name(f"{__name__}.{support}")()
     except (ImportError, AttributeError) as error:
-        cure = "use a version that docs/frameworks.md lists, or mark the tools with @traced"
+        cure = "use a version that docs/existing-agents.md lists, or mark the tools with @traced"
         unsupported.append(f"the tools of this version of {name} cannot be seen ({error}); {cure}")

@@ -11,7 +11,7 @@ from typing import Any
 from tooltrace_pytest.api.traces import ToolCall
 from tooltrace_pytest.host.threads import in_thread
 
-CURE = "mark the agent's tools with @traced, or give them to a framework that docs/frameworks.md lists"
+CURE = "mark the agent's tools with @traced, or give them to a framework that docs/existing-agents.md lists"
 
 
 class Mock:
