@@ -7,12 +7,14 @@ import sys
 import time
 import urllib.request
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
 import yaml
 
-PROMPT = "Fix the typo in config.ini."
-BROKEN, FIXED = "[server]\ntimeuot = 30\n", "[server]\ntimeout = 30\n"
+from tests.benchmarks.harnesses.workload import BROKEN, FILE, FIXED, MODEL, PROMPT
+
+HARNESSES = Path(__file__).with_name("harnesses")
 
 
 class Cost(NamedTuple):
@@ -23,35 +25,31 @@ class Cost(NamedTuple):
     output: str
 
 
-def measure(command, **options):
+def measure(command, exit_code=0, **options):
     started = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
     output = process.stdout.read()
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
+    if process.returncode != exit_code:
         raise RuntimeError(f"{command} exited {process.returncode}:\n{output[-3000:]}")
     kilobytes = usage.ru_maxrss / (1024 if sys.platform == "darwin" else 1)
     return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - started, kilobytes / 1024, output)
 
 
-class ModelServer:
-    def __init__(self, url):
-        self.url = url
-        self.root = url.removesuffix("/v1")
+class ModelServer(NamedTuple):
+    url: str
 
-    def take_stats(self):
-        with urllib.request.urlopen(f"{self.root}/stats") as reply:
-            stats = json.load(reply)
-        urllib.request.urlopen(f"{self.root}/reset", b"").close()
-        return stats
+    def take_counts(self):
+        """The `requests` and the `peak_in_flight` since this was last called."""
+        with urllib.request.urlopen(self.url.replace("/v1", "/counts")) as reply:
+            return json.load(reply)
 
 
 @contextmanager
-def model_server(script, latency):
-    with subprocess.Popen(
-        [sys.executable, script, f"--latency={latency}"], stdout=subprocess.PIPE, text=True
-    ) as server:
+def model_server(latency=0):
+    command = [sys.executable, "-B", HARNESSES / "model_server.py", str(latency)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield ModelServer(server.stdout.readline().strip())
         finally:
@@ -68,13 +66,13 @@ def write_project(folder, tasks, padding=""):
             "category": "bench",
             "objective": PROMPT,
             "allowed_tools": ["read_file", "write_file"],
-            "starting_workspace": {"config.ini": BROKEN + padding},
-            "assertions": [{"type": "data_equals", "params": {"path": "config.ini", "expected": FIXED}}],
+            "starting_workspace": {FILE: BROKEN + padding},
+            "assertions": [{"type": "data_equals", "params": {"path": FILE, "expected": FIXED}}],
         }
         (folder / f"packs/bench/t{number:04}.yaml").write_text(yaml.safe_dump(task))
 
 
 def sweep_command(python, server, runs, concurrency, *more):
-    config = json.dumps({"base_url": server.url, "model": "stand-in"})
+    config = json.dumps({"base_url": server.url, "model": MODEL})
     options = ["agent=openai_compat", f"agent-config={config}", f"runs={runs}", f"concurrency={concurrency}"]
     return [python, "-m", "pytest", "-m", "tooltrace", "-q", *(f"--tooltrace-{each}" for each in options), *more]
