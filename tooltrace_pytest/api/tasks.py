@@ -5,11 +5,12 @@ import hashlib
 import json
 import posixpath
 from collections import Counter
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, PrivateAttr, field_validator, model_validator
 
 from tooltrace_pytest.api.errors import TaskError
 from tooltrace_pytest.api.faults import Perturbation
@@ -249,6 +250,14 @@ OWN_TOOLS = "*"
 """In `allowed_tools`, every tool of the agent's own."""
 
 
+@dataclass(frozen=True)
+class TaskInputs:
+    """What a task's templates were filled from. It is no part of the task, so it makes no two tasks unequal."""
+
+    case: dict[str, Any] = field(default_factory=dict, compare=False)
+    drawn: dict[str, Any] = field(default_factory=dict, compare=False)
+
+
 class TaskDefinition(TaskPart):
     """A job for an agent, and how to tell whether it was done."""
 
@@ -311,6 +320,7 @@ class TaskDefinition(TaskPart):
     expected_artifacts: list[str] = Field([], description="New files that are not unnecessary changes.")
     metadata: Metadata = Field(default_factory=lambda: Metadata())
     audit: Audit = Field(default_factory=lambda: Audit())
+    _inputs: TaskInputs = PrivateAttr(TaskInputs())
 
     @model_validator(mode="before")
     @classmethod
@@ -378,6 +388,16 @@ class TaskDefinition(TaskPart):
             raise TaskError(f"{self.id}: `cases` is read from a task file; in Python, use @cases")
         if self.family:
             raise TaskError(f"{self.id}: a family is drawn once it has been loaded; pass it to run_tooltrace")
+        return self
+
+    @property
+    def inputs(self) -> TaskInputs:
+        """:meta private:"""
+        return self._inputs
+
+    def filled_from(self, inputs: TaskInputs) -> Self:
+        """:meta private:"""
+        self._inputs = inputs
         return self
 
     def allows_own_tool(self, name: str) -> bool:

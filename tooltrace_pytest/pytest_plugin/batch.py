@@ -4,7 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from tooltrace_pytest.pytest_plugin import messages
@@ -36,6 +36,7 @@ class Batch(Trials):
     skip_reason: str | None = None
     is_xfail: bool = False
     dropped: bool = False
+    rerun: Callable[[int], str] | None = None
 
     def skip(self, reason: str) -> None:
         self.skip_reason = reason
@@ -75,6 +76,7 @@ class Batch(Trials):
     async def _run(self, index: int, free_place: Callable[[], None]) -> None:
         worker, entry = self.worker, self.slot.entry
         request = TrialRequest(entry, index, worker.recording_of(entry, index), self.time_limit, worker.settings.trial)
+        request = replace(request, rerun=self.rerun(index) if self.rerun else None)
         if ran := await run_trial(
             worker, self.executor, PendingTrial(self.nodeid, self.jobs, request, self.output), free_place
         ):

@@ -20,7 +20,7 @@ from tooltrace_pytest.pytest_plugin.experiments import Experiment
 from tooltrace_pytest.pytest_plugin.launch import given_plugin
 from tooltrace_pytest.pytest_plugin.other_plugins import time_limit_of
 from tooltrace_pytest.pytest_plugin.pool import Pool
-from tooltrace_pytest.pytest_plugin.rerun import rerun_command
+from tooltrace_pytest.pytest_plugin.rerun import rerun_commands
 from tooltrace_pytest.pytest_plugin.single_trials import fail_single_trials
 from tooltrace_pytest.pytest_plugin.task_item import TaskItem
 from tooltrace_pytest.pytest_plugin.verdicts import MAX_BUNDLES_READ, STOPPED, Verdict, judge
@@ -99,7 +99,7 @@ class ItemPlugin:
             batches[item] = batch
             batch.time_limit, batch.keeps_crash = time_limit_of(first), config.getoption("usepdb")
             batch.output.enabled = worker.settings.look_ahead and config.getoption("capture", "no") != "no"
-            batch.may_fail = bool(item.get_closest_marker("xfail"))
+            batch.may_fail, batch.rerun = bool(item.get_closest_marker("xfail")), rerun_commands(item)
             if (item is first or not has_own_factory(item)) and (reason := worker.skip_reason(own_jobs)):
                 batch.skip(reason)
             # Its function-scoped fixtures are its trials'.
@@ -202,7 +202,7 @@ class ItemPlugin:
             return report
         add_section = getattr(report.longrepr, "addsection", None) if report.when == "call" and report.failed else None
         if batch and add_section and (index := _trial_to_rerun(batch)) is not None:
-            add_section(f"run trial {index} again", rerun_command(item, index), "-")
+            add_section(f"run trial {index} again", rerun_commands(item)(index), "-")
         if batch and report.when == "call" and batch.started and batch.finished:
             report.duration = batch.finished - batch.started
         if isinstance(report.longrepr, tuple):  # A skip, which would otherwise point into our code.

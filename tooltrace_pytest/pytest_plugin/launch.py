@@ -77,6 +77,10 @@ def session_result(config: pytest.Config) -> SessionResult:
     return given_plugin(config, SessionResult) or SessionResult()
 
 
+class FailsWithItsTests:
+    """Given as a plugin by a command whose exit code follows its tests', so that its verdict does too."""
+
+
 def run_pytest(
     options: Mapping[str, Option],
     pytest_arguments: Sequence[str] = (),

@@ -2,6 +2,8 @@
 
 import os
 import shlex
+from collections.abc import Callable
+from functools import cache, partial
 
 import pytest
 
@@ -25,7 +27,13 @@ _CARRIED = (
 )
 
 
-def rerun_command(item: pytest.Item, index: int) -> str:
+def rerun_commands(item: pytest.Item) -> Callable[[int], str]:
+    """By the trial's index."""
+    start, chosen = cache(partial(_command_start, item)), item.config.stash[WORKER].settings.trial
+    return lambda index: f"{start()} --tooltrace-trial={index if chosen is None else chosen}"
+
+
+def _command_start(item: pytest.Item) -> str:
     config, entry = item.config, item.stash[TaskItem.KEY].entry
     worker = config.stash[WORKER]
     options = {name: config.getoption(f"tooltrace_{name}", None) for name in _CARRIED}
@@ -46,6 +54,5 @@ def rerun_command(item: pytest.Item, index: int) -> str:
     name = item.nodeid.partition("::")[2]
     name = name if item.nodeid.endswith(item.name) else name.partition("[")[0]
     target = f"{os.path.relpath(item.path)}::{name}" if entry.file else entry.task_id
-    trial = index if worker.settings.trial is None else worker.settings.trial
-    words = ["pytest", target, *flags, f"--tooltrace-seed={worker.settings.seed}", f"--tooltrace-trial={trial}"]
+    words = ["pytest", target, *flags, f"--tooltrace-seed={worker.settings.seed}"]
     return shlex.join(map(worker.redactor.text, words))

@@ -13,7 +13,7 @@ from tooltrace_pytest.api.errors import BundleError
 from tooltrace_pytest.api.text import one_line, printable
 from tooltrace_pytest.pytest_plugin.coordinator import MAXFAIL, Coordinator
 from tooltrace_pytest.pytest_plugin.discovery import is_remote
-from tooltrace_pytest.pytest_plugin.launch import given_plugin, session_result
+from tooltrace_pytest.pytest_plugin.launch import FailsWithItsTests, given_plugin, session_result
 from tooltrace_pytest.pytest_plugin.progress import Progress
 from tooltrace_pytest.pytest_plugin.settings import Settings
 from tooltrace_pytest.pytest_plugin.trial_filter import TrialFilter
@@ -194,7 +194,7 @@ class SweepPlugin:
 
     def _failed_tests(self, plan: Plan) -> list[str] | None:
         """Those that are tasks or ran trials. None for a command, whose exit code does not follow pytest's."""
-        if self._config.getoption("tooltrace_launched"):
+        if self._config.getoption("tooltrace_launched") and not given_plugin(self._config, FailsWithItsTests):
             return None
         with_trials = {entry.test for entry in plan.entries}
         return sorted(nodeid for nodeid, is_marked in self._failed.items() if is_marked or nodeid in with_trials)

@@ -5,14 +5,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from pydantic import Field
+
 from tooltrace_pytest.api.errors import BundleError
 from tooltrace_pytest.api.reports import SweepSummary
 from tooltrace_pytest.api.results import EvalResult
+from tooltrace_pytest.results.agent_verdicts import agent_verdicts
 from tooltrace_pytest.results.bundles.normalize import sweep_of
 from tooltrace_pytest.results.bundles.plans import Entry, Plan
 from tooltrace_pytest.results.comparison import Baseline, Comparison
 from tooltrace_pytest.results.gate import GatedReport
-from tooltrace_pytest.results.loader import Sweep, config_digest, report_head
+from tooltrace_pytest.results.loader import Sweep, config_digest, report_head, stored_trials
 from tooltrace_pytest.results.matrix import Matrix, matrices_of
 from tooltrace_pytest.results.sides import Side
 from tooltrace_pytest.results.summary import Overall, Summary
@@ -27,6 +30,8 @@ class TypedSummary(SweepSummary):
     per_task: Mapping[str, Summary]
     comparison: Comparison | None = None
     verdict: BuildVerdict | None = None
+    own_verdict: BuildVerdict | None = Field(None, exclude=True)
+    """This agent's share of `verdict`, which is that of the whole build."""
 
     def task_title(self, key: str) -> str:
         """For a key of `per_task`. The hash stays only where the words would not tell two versions apart."""
@@ -134,7 +139,10 @@ class Sweeps:
         elif stored and sum(map(sum, _counts(report))) < sum(map(sum, _counts(stored))):
             report.gate = stored.gate  # The gate judged all the trials, before any was lost.
             report.verdict = stored.verdict if stored.verdict and stored.verdict.status == "red" else report.verdict
-        return summaries_of(report, sweep.id, self.alterations, has_plan=sweep.folder is not None)
+        own = agent_verdicts(report, sweep.plan) if sweep.folder else {}
+        for summary in summaries_of(report, sweep.id, self.alterations, has_plan=sweep.folder is not None):
+            summary.own_verdict = own.get(summary.agent)
+            yield summary
 
     def _place_in_plan(self, result: EvalResult) -> tuple[Sweep, Entry, int] | None:
         prefix, _, index = result.run_id.rpartition("-")
@@ -152,6 +160,14 @@ class Sweeps:
             self._reports[by_config[digest]] = None
         sweep = by_config[digest]
         return sweep, sweep.append(result, None if digest == next(iter(by_config)) else digest)
+
+
+def stored_verdicts(folder: Path, plan: Plan) -> dict[str, BuildVerdict]:
+    """Each agent's verdict on a stored sweep, with its reasons. Raises `BundleError` for a bundle that is damaged."""
+    sweeps = Sweeps([(folder, plan)])
+    for *_, bundle in stored_trials(folder, plan.entries, with_confirmations=True):
+        sweeps.add(bundle.result)
+    return {each.agent: each.own_verdict for each in sweeps.summaries() if each.own_verdict}
 
 
 def _counts(report: SweepReport) -> list[tuple[int, int, int]]:

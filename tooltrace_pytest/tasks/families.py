@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import PrivateAttr
 
-from tooltrace_pytest.api.tasks import MAX_ID_LENGTH, TaskDefinition
+from tooltrace_pytest.api.tasks import MAX_ID_LENGTH, TaskDefinition, TaskInputs
 from tooltrace_pytest.api.text import did_you_mean
 from tooltrace_pytest.tasks.datasets import Case
 from tooltrace_pytest.tasks.document import MAX_BYTES, MAX_DEPTH, MAX_VALUES, DocumentError, Node
@@ -117,11 +117,17 @@ class FamilyTemplate:
         pattern.root = Node(self.root.line, {**self.root.keys, "id": Node(self.root.keys["id"].line, task_id)})
         return pattern
 
-    def draw(self, seed: int) -> Node:
+    def inputs(self) -> TaskInputs:
+        """For `draw` to add its values to."""
+        return TaskInputs(case=dict(self.case or {}))
+
+    def draw(self, seed: int, inputs: TaskInputs | None = None) -> Node:
         draw = _Draw(seed)
         names: dict[str, Any] = {} if self.case is None else {"case": self.case}
         for name, node in self.values.keys.items():
             names[name] = draw.value(node, names, ("family", name))
+        if inputs:
+            inputs.drawn.update((name, names[name]) for name in self.values.keys)
         fields = {name: node for name, node in self.root.keys.items() if name not in ("family", "cases")}
         return Node(self.root.line, {name: draw.node(node, names, (name,)) for name, node in fields.items()})
 

@@ -199,7 +199,9 @@ class _TaskValidator:
         def load_draw(seed: int) -> TaskDefinition:
             try:
                 validator = _TaskValidator(known_names, folder=self.folder)
-                return with_faults(_load(partial(pattern.draw, seed), validator, path, shown_as).task, faults)
+                inputs = pattern.inputs()
+                draw = _load(partial(pattern.draw, seed, inputs), validator, path, shown_as).task
+                return with_faults(draw.filled_from(inputs), faults)
             except TaskError as error:
                 where = f"seed {seed}" + (f", the case at {pattern.case.place}" if pattern.case else "")
                 raise TaskError("\n".join(f"{line} ({where})" for line in str(error).splitlines())) from None
@@ -211,7 +213,7 @@ class _TaskValidator:
             if not sample.allows_own_tool(fault.params.tool or ""):
                 line = _child(pattern.root, "allowed_tools").line
                 raise DocumentError(line, f"allowed_tools lacks the tool of {fault}, which is in {FAULTS_COLUMN}")
-        sample = with_faults(sample, faults)
+        sample = with_faults(sample.filled_from(pattern.inputs()), faults)
         return TaskFamily.of(sample, pattern, load_draw) if pattern.values.keys else sample
 
     def task(self, root: Node, path: Path) -> TaskDefinition | None:

@@ -1,5 +1,6 @@
 """From what a trial left behind to its result and its bundle. Redaction happens here, after scoring."""
 
+import json
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -29,6 +30,8 @@ from tooltrace_pytest.trial.job import Job, TrialRequest
 from tooltrace_pytest.trial.recorder import Recorder
 from tooltrace_pytest.trial.resources import TrialResources
 from tooltrace_pytest.trial.steps import Ending
+
+_LARGEST_INPUT = 20_000
 
 
 @dataclass(slots=True)
@@ -164,6 +167,8 @@ def _trace(record: TrialRecord, result: EvalResult, scoring: Scoring) -> bytes:
         "network_policy": task.network_policy,
         "prompt": redactor.text(prepared.prompt),
     }
+    about = {"case": _small(task.inputs.case), "drawn": _small(task.inputs.drawn), "rerun": record.job.request.rerun}
+    start |= {name: redactor.data(value) for name, value in about.items() if value}
     happened: list[Event] = list(record.recorder.events)
     if record.ending.answer is not None:
         happened.append((end, "agent_message", {"message": record.ending.answer}))
@@ -173,6 +178,12 @@ def _trace(record: TrialRecord, result: EvalResult, scoring: Scoring) -> bytes:
         changed = {"changed_paths": record.changes.paths(), "diff_bytes": len(record.diff.encode())}
         events.append((end, "workspace_diff", changed))
     return trace_lines([*events, *closing_events(result, scoring, len(record.fired_faults))])
+
+
+def _small(values: dict[str, Any]) -> dict[str, Any]:
+    """As JSON's types. A large value is in the task already."""
+    texts = {name: json.dumps(value, default=str, skipkeys=True) for name, value in values.items()}
+    return {name: json.loads(text, parse_constant=str) for name, text in texts.items() if len(text) <= _LARGEST_INPUT}
 
 
 def with_summaries(kind: str, payload: dict[str, Any]) -> dict[str, Any]:

@@ -68,6 +68,8 @@ class TrialRequest:
     sweep_seed: int | None = None
     variant_of: str | None = None
     alteration: str | None = None
+    rerun: str | None = None
+    """The command that runs it again."""
 
     @property
     def shown_index(self) -> int:

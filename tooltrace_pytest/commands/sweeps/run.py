@@ -9,7 +9,7 @@ from tooltrace_pytest.api.results import EvalResult
 from tooltrace_pytest.api.text import counted
 from tooltrace_pytest.commands.one_trial import run_one_trial
 from tooltrace_pytest.commands.sweeps.benchmark import report_of
-from tooltrace_pytest.pytest_plugin.launch import Option
+from tooltrace_pytest.pytest_plugin.launch import FailsWithItsTests, Option
 from tooltrace_pytest.results.bundles.store import Bundle
 from tooltrace_pytest.results.explanation import explain
 
@@ -49,7 +49,7 @@ class Run(Answer):
 
 
 def run(options: Mapping[str, Option]) -> Run | SkippedRun:
-    entry, session = run_one_trial(options)
+    entry, session = run_one_trial(options, plugins=[FailsWithItsTests()])
     if entry.skipped:
         return SkippedRun(task_id=entry.task_id, reason=entry.skipped, missing_tools=session.tasks[0].missing_programs)
     bundle = Bundle(session.out / entry.bundle_name(0))

@@ -15,7 +15,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from tooltrace_pytest.api.errors import TaskError
 from tooltrace_pytest.api.python_tasks import TEST_PASSED
-from tooltrace_pytest.api.tasks import TaskDefinition
+from tooltrace_pytest.api.tasks import TaskDefinition, TaskInputs
 from tooltrace_pytest.api.text import did_you_mean, first_problem
 from tooltrace_pytest.pytest_plugin.settings import Runs
 from tooltrace_pytest.tasks.case_faults import case_faults
@@ -52,8 +52,11 @@ def task_of(item: pytest.Function) -> tuple[TaskDefinition, int | None]:
         )
     except ValidationError as failure:
         raise TaskError(f"the tooltrace marker: {first_problem(failure.errors())}") from None
-    task = with_faults(
-        task, [each for row in parameters.values() if isinstance(row, Case) for each in case_faults(row)]
+    rows = {name: row for name, row in parameters.items() if isinstance(row, Case)}
+    task = with_faults(task, [each for row in rows.values() for each in case_faults(row)])
+    cells = {f"{name}." * (len(rows) > 1) + column: row[column] for name, row in rows.items() for column in row}
+    task.filled_from(
+        TaskInputs(case=cells | {name: _stable(parameters[name]) for name in parameters if name not in rows})
     )
     try:
         return task, runs if runs is None else _runs().validate_python(runs)
