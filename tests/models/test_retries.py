@@ -1,11 +1,12 @@
 """The provider's faults: what is retried, what errors a trial and what stops the sweep."""
 
 import errno
+import json
 import socket
 import time
 from email.utils import formatdate
 
-import aiohttp
+import aiohappyeyeballs
 import pytest
 
 from tests.models.support import FINISH, WRITE, make_task
@@ -155,10 +156,10 @@ def break_connecting(monkeypatch):
     """From the call on, each new connection fails with the given error."""
 
     def break_connecting(os_error):
-        async def connect(self, request, *_, **__):
-            raise aiohttp.ClientConnectorError(request.connection_key, os_error)
+        async def connect(*_, **__):
+            raise os_error
 
-        monkeypatch.setattr(aiohttp.TCPConnector, "connect", connect)
+        monkeypatch.setattr(aiohappyeyeballs, "start_connection", connect)
 
     return break_connecting
 
@@ -166,7 +167,7 @@ def break_connecting(monkeypatch):
 def test_a_server_that_goes_away_errors_only_the_trial(play, break_connecting):
     def answer_once(_):
         break_connecting(ConnectionRefusedError(errno.ECONNREFUSED, "refused"))
-        return WRITE
+        return Response([json.dumps(WRITE).encode()], headers={"Connection": "close"})
 
     result = play(answer_once, max_retries=4).result
     assert (result.outcome, result.usage.retries) == ("errored", 4)

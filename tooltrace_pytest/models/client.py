@@ -9,6 +9,8 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
+from pydantic_core import to_json
+
 from tooltrace_pytest.api.errors import ProviderError, TrialOver
 from tooltrace_pytest.api.text import clip, counted
 from tooltrace_pytest.models.calls import unreadable_call
@@ -118,7 +120,10 @@ class _Request:
 
     def to_send(self) -> bytes:
         body = self.outgoing.body() if self.outgoing else self.asked
-        return self.text if body is self.asked else _encoded(body)
+        try:
+            return to_json(body)
+        except ValueError:  # It is the quicker, but refuses lone surrogates and deep nesting.
+            return _encoded(body)
 
 
 class _RetryState:

@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from pydantic_core import from_json
+
 from tooltrace_pytest.models.error_codes import NEEDS_RESPONSES_API, RETRIED, SEARCHED_CHARACTERS, Kind, error_kind
 from tooltrace_pytest.models.replies import Json, Usage
 
@@ -87,9 +89,11 @@ def http_failure(status: int, headers: Mapping[str, str], text: str) -> Failure:
 
 def _json_or_none(text: str) -> Any:
     try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return None
+        return from_json(text)
+    except (ValueError, TypeError):  # It is the quicker, but refuses lone surrogates and deep nesting.
+        with suppress(ValueError, RecursionError):
+            return json.loads(text)
+    return None
 
 
 def _message(body: Json) -> str:

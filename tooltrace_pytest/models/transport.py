@@ -1,24 +1,31 @@
-"""One HTTP exchange with a model server. Importing this module imports aiohttp."""
+"""One HTTP exchange with a model server."""
 
 import asyncio
 import time
+import zlib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
-
-import aiohttp
 
 from tooltrace_pytest.api.errors import exhaustion
 from tooltrace_pytest.api.versions import FRAMEWORK_VERSION
 from tooltrace_pytest.models.endpoint import Endpoint
 from tooltrace_pytest.models.error_codes import Kind
 from tooltrace_pytest.models.failures import Failure, http_failure, read_object
+from tooltrace_pytest.models.http_connection import Connection, NotHttp, Unanswered
+from tooltrace_pytest.models.http_pool import ConnectionPool, Unreachable
 from tooltrace_pytest.models.replies import Json, StreamAssembler
 
 MAX_REPLY_BYTES = 64 * 2**20
 _END_WAIT_SECONDS = 0.1
-_CONNECT_SECONDS = 30
 _AT_ONCE_SECONDS = 1.0  # A connection that breaks sooner, with no answer, was stale: no model saw the request.
+_HEADERS = {
+    "Content-Type": "application/json",
+    "User-Agent": f"tooltrace-pytest/{FRAMEWORK_VERSION}",
+    "Accept": "*/*",
+    "Accept-Encoding": "gzip",
+}
+_GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 
 
 class Response(NamedTuple):
@@ -43,106 +50,103 @@ class Transport:
         self.has_answered = False
         self._endpoint = endpoint
         self._assembler = assembler
-        self._has_headers = False
         self._timeout = timeout
         self._stream = stream
         self._method = method
-        self._is_secure = str(endpoint.url).startswith("https")
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, ssl=endpoint.ssl_context() or True),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS),
-            headers={
-                "Content-Type": "application/json",
-                "User-Agent": f"tooltrace-pytest/{FRAMEWORK_VERSION}",
-            },
-        )
+        self._loop = asyncio.get_running_loop()
+        self._tls = endpoint.ssl_context()
+        if not self._tls and any(url.lower().startswith("https:") for url in (endpoint.url, endpoint.proxy or "")):
+            from tooltrace_pytest.models.system_tls import SYSTEM_TLS
+
+            self._tls = SYSTEM_TLS
+        self._pool: ConnectionPool | None = None
+        self._head = b""
+        self._keeps_connections = True
 
     async def close(self) -> None:
-        await self._session.close()
+        if self._pool:
+            await self._pool.close()
 
     async def post(self, request: bytes, on_output: Callable[[], None] = lambda: None) -> Response:
         """`on_output` is called as a stream's tokens arrive. Raises `Failure`."""
-        if not self._has_headers:  # Not before now, since a replay has no key.
-            self._endpoint.load_key()
-            self._session.headers.update(self._endpoint.headers)
-            self._has_headers = True
-        started, status = time.perf_counter(), None
+        pool = self._pool or self._prepare()
+        started, status, connection = self._loop.time(), None, None
         try:
-            async with (
-                asyncio.timeout(self._timeout) as deadline,
-                self._session.request(
-                    self._method,
-                    self._endpoint.url,
-                    data=None if self._method == "GET" else request,
-                    proxy=self._endpoint.proxy,
-                    allow_redirects=False,
-                ) as response,
-            ):
-                self.has_answered, status = True, response.status
-                body = _Body(response.content, deadline, self._timeout if self._stream else None)
-                if not 200 <= response.status < 300:
-                    raise http_failure(response.status, response.headers, await body.text())
-                # Servers ignore `stream` and mislabel what they send, so the first byte has a say.
-                may_stream = self._stream or response.content_type == "text/event-stream"
-                if may_stream and await body.first_byte() not in b"{[<":
-                    whole, first_token_at = await _assemble(body, self._assembler(), on_output)
-                    return Response(whole, response.headers, first_token_at)
-                return Response(read_object(await body.text()), response.headers)
-        except (aiohttp.ClientError, OSError) as error:
-            if self._stream and isinstance(error, aiohttp.ServerDisconnectedError) and not self._is_secure:
+            if not (connection := pool.take_idle()):
+                async with asyncio.timeout(self._timeout):
+                    connection = await pool.open()
+            connection.set_deadline(started + self._timeout)
+            rest = b"\r\n" if self._method == "GET" else b"Content-Length: %d\r\n\r\n%b" % (len(request), request)
+            await connection.send(self._head + rest)
+            self.has_answered, status, headers = True, connection.status, connection.headers
+            body = _Body(connection, self._timeout if self._stream else None)
+            if not 200 <= status < 300:
+                raise http_failure(status, headers, await body.text())
+            # Servers ignore `stream` and mislabel what they send, so the first byte has a say.
+            may_stream = self._stream or headers.get("content-type", "").lower().startswith("text/event-stream")
+            if may_stream and await body.first_byte() not in b"{[<":
+                whole, first_token_at = await _assemble(body, self._assembler(), on_output)
+                return Response(whole, headers, first_token_at)
+            return Response(read_object(await body.text()), headers)
+        except (Unreachable, OSError) as error:
+            is_plain = self._endpoint.url.startswith("http:")
+            if self._stream and isinstance(error, Unanswered) and is_plain and self._keeps_connections:
                 # llama-server closes a connection after each stream without saying so. Without TLS, a new one is cheap.
-                self._session.headers["Connection"] = "close"
+                self._keeps_connections = False
+                self._head += b"Connection: close\r\n"
             failure = self._failure(error)
-            waited = isinstance(error, TimeoutError) or time.perf_counter() - started > _AT_ONCE_SECONDS
+            waited = isinstance(error, TimeoutError) or self._loop.time() - started > _AT_ONCE_SECONDS
             failure.billed = failure.kind is Kind.TRANSIENT and (waited if status is None else status < 300)
             raise failure from None
+        finally:
+            if connection:
+                pool.give_back(connection, keep=self._keeps_connections)
+
+    def _prepare(self) -> ConnectionPool:
+        """Not before the first request, since a replay has no key."""
+        endpoint = self._endpoint
+        endpoint.load_key()
+        try:
+            pool = ConnectionPool(endpoint.url, endpoint.proxy, self._tls)
+        except ValueError:
+            raise Failure(Kind.FATAL, "the URL in 'base_url', or the proxy's, is not valid") from None
+        self._head, self._pool = pool.request_head(self._method, _HEADERS | endpoint.headers), pool
+        return pool
 
     def _failure(self, error: Exception) -> Failure:
-        if fix := exhaustion(error):
+        if fix := exhaustion(error.__cause__ or error):
             return Failure(Kind.FATAL, f"this machine cannot make the request: {fix}")
         match error:
-            case aiohttp.ConnectionTimeoutError():
-                return Failure(Kind.UNREACHABLE, f"cannot connect within {_CONNECT_SECONDS} s")
+            case Unreachable():
+                return Failure(Kind.UNREACHABLE, str(error))
             case TimeoutError():
                 return Failure(Kind.TRANSIENT, f"no answer within {self._timeout:g} s ('timeout_seconds')")
-            case aiohttp.ClientProxyConnectionError():
-                return Failure(Kind.UNREACHABLE, f"cannot connect to the proxy: {error.os_error}")
-            case aiohttp.ClientConnectorCertificateError():
-                hint = "to trust a private authority, set SSL_CERT_FILE"
-                return Failure(Kind.UNREACHABLE, f"{error.certificate_error}; {hint}")
-            case aiohttp.ClientConnectorError():
-                return Failure(Kind.UNREACHABLE, f"cannot connect: {error.os_error}")
-            case aiohttp.ClientHttpProxyError():
-                return Failure(Kind.UNREACHABLE, f"the proxy answered {error.status} {error.message}")
-            case aiohttp.ClientResponseError():
-                return Failure(Kind.TRANSIENT, f"the reply is not HTTP: {error.message}")
-            case aiohttp.InvalidURL():
-                return Failure(Kind.FATAL, "the URL in 'base_url', or the proxy's, is not valid")
-        return Failure(Kind.TRANSIENT, f"the connection broke: {type(error).__name__}: {error}")
+            case NotHttp():
+                return Failure(Kind.TRANSIENT, f"the reply is not HTTP: {error}")
+        return Failure(Kind.TRANSIENT, f"the connection broke: {error}")
 
 
 class _Body:
-    """A reply's bytes, up to a bound. With `silence`, each piece moves the deadline that far ahead."""
+    """A reply's bytes, unpacked, up to a bound. With `silence`, each piece moves the deadline that far ahead."""
 
-    def __init__(self, content: aiohttp.StreamReader, deadline: asyncio.Timeout, silence: float | None):
-        self._content = content
-        self._deadline = deadline
+    def __init__(self, connection: Connection, silence: float | None):
+        self._connection = connection
         self._silence = silence
+        is_packed = connection.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
+        self._unpacker = zlib.decompressobj(_GZIP_OR_ZLIB) if is_packed else None
         self._size = 0
         self._peeked = b""
 
     async def read(self) -> bytes:
         """The next piece; empty at the end."""
-        if self._peeked:
-            chunk, self._peeked = self._peeked, b""
-            return chunk
-        chunk = await self._content.readany()
-        self._size += len(chunk)
-        if self._size > MAX_REPLY_BYTES:
-            raise Failure(Kind.REJECTED, f"the reply is larger than {MAX_REPLY_BYTES:,} bytes", billed=True)
-        if self._silence is not None and not self._deadline.expired():
-            self._deadline.reschedule(asyncio.get_running_loop().time() + self._silence)
+        chunk, self._peeked = self._peeked, b""
+        while not chunk and (received := await self._connection.read()):
+            chunk = self._unpacked(received)
+            self._size += len(chunk) or len(received)
+            if self._size > MAX_REPLY_BYTES:
+                raise Failure(Kind.REJECTED, f"the reply is larger than {MAX_REPLY_BYTES:,} bytes", billed=True)
+            if self._silence is not None:
+                self._wait_at_most(self._silence)
         return chunk
 
     async def first_byte(self) -> bytes:
@@ -160,9 +164,21 @@ class _Body:
 
     async def wait_for_end(self) -> None:
         """Give the server a moment to end the body, which keeps the connection for the next request."""
-        with suppress(OSError, aiohttp.ClientError):
-            async with asyncio.timeout(_END_WAIT_SECONDS):
-                await self._content.wait_eof()
+        self._wait_at_most(_END_WAIT_SECONDS)
+        with suppress(OSError):
+            while await self._connection.read():
+                pass
+
+    def _wait_at_most(self, seconds: float) -> None:
+        self._connection.set_deadline(asyncio.get_running_loop().time() + seconds)
+
+    def _unpacked(self, received: bytes) -> bytes:
+        if not self._unpacker:
+            return received
+        try:
+            return self._unpacker.decompress(received, MAX_REPLY_BYTES - self._size + 1)
+        except zlib.error as error:
+            raise NotHttp(f"its body is not packed as its headers say: {error}") from None
 
 
 async def _assemble(

@@ -43,7 +43,9 @@ class HttpServer(uvicorn.Server):
         # uvicorn's access log would hold whole URLs.
         quiet = {"access_log": False, "log_config": None, "log_level": "warning", "server_header": False}
         app = create_app(services)
-        super().__init__(uvicorn.Config(app, ws="none", timeout_graceful_shutdown=_GRACE_SECONDS, **quiet))  # type: ignore[arg-type]
+        # Its other parser, httptools, sets no bound on a request's headers.
+        config = uvicorn.Config(app, http="h11", ws="none", timeout_graceful_shutdown=_GRACE_SECONDS, **quiet)  # type: ignore[arg-type]
+        super().__init__(config)
         self._stopping = services.stopping
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:

@@ -17,14 +17,13 @@ from tooltrace_pytest.trial.capture.relay import Response, arelay, without_lengt
 if TYPE_CHECKING:
     from tooltrace_pytest.trial.capture.model_call import ModelCall
 
-_OURS = "tooltrace-pytest/"
 _LONGEST_LINE = 2**26
 
 
 def wrappers(aiohttp: ModuleType) -> list[Wrapper]:
     async def request(original: Any, session: Any, method: str, str_or_url: Any, **options: Any) -> Any:
         url = _url(session, str_or_url) if method.upper() == "POST" else None
-        if not url or session.headers.get("User-Agent", "").startswith(_OURS):
+        if not url:
             return await original(session, method, str_or_url, **options)
         if not (call := intercept(method, str(url), lambda: _read(session, options))):
             return await original(session, method, str_or_url, **options)
