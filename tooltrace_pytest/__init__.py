@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         ToolTraceError,
         TrialOver,
     )
+    from tooltrace_pytest.api.packs import Environment, Pack
     from tooltrace_pytest.api.plugins import (
         ModelInfo,
         PluginMetadata,
@@ -66,10 +67,12 @@ __all__ = [
     "CannotCheck",
     "Case",
     "CommandResult",
+    "Environment",
     "EvalResult",
     "Isolation",
     "ModelInfo",
     "ModelTurn",
+    "Pack",
     "PluginError",
     "PluginMetadata",
     "PolicyViolation",
@@ -123,7 +126,7 @@ __all__ = [
 # The lightest first: production code imports `traced`.
 _API_MODULES = (
     "errors tracing plugins workspace tasks traces results sandboxes tools scorers agents step_agents reports"
-    " python_tasks"
+    " python_tasks packs"
 )
 _ELSEWHERE = {
     "Case": "tasks.datasets",

@@ -48,6 +48,8 @@ def test_that_example_leaves_no_field_out(tmp_path):
         "cases",
         "family",
         "audit",
+        "system_prompt",
+        "environment",
     }
     metadata = task.metadata
     for part in (metadata, *task.assertions, *task.attachments, task.resource_limits, *metadata.user_actions):

@@ -137,8 +137,8 @@ SCORERS = {
 
 
 class TestScorers(ScorerKit):
-    # A draft never holds. The other two need a marked test and a judge model, and have tests of their own.
-    apart = ("draft", "test_passed", "judge")
+    # A draft never holds. The others need a marked test, a judge or a pack, and have tests of their own.
+    apart = ("draft", "test_passed", "judge", "environment_check")
     names = sorted({each.__name__ for each in scorers.pytest_tooltrace_scorers()}.difference(apart))
     named = each_of(names, slow=["tests_pass", "git_diff", "json_schema"])
 

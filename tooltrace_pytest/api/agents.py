@@ -61,7 +61,7 @@ class Trial(Protocol):
 
     @property
     def prompt(self) -> str:
-        """The objective, the description and the names of the starting files, ready for a model."""
+        """The task's system prompt, objective, description and the names of its files, ready for a model."""
 
     @property
     def task(self) -> TaskDefinition:
@@ -81,7 +81,7 @@ class Trial(Protocol):
 
     @property
     def tool_specs(self) -> Sequence[ToolSpec]:
-        """The tools that the task allows."""
+        """The tools that the task allows. More may come with a message from the user, so read it again then."""
 
     @property
     def tools(self) -> list[Callable[..., Awaitable[str]]]:

@@ -44,6 +44,8 @@ class ScorerOutcome:
     detail: str = ""
     expected: str | None = None
     found: str | None = None
+    scores: Mapping[str, float] = field(default_factory=dict)
+    """Figures to report by name, as with `trial.score`. They decide no pass."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -69,6 +69,7 @@ class ScriptStep(TaskPart):
 
     tool: str
     args: dict[str, Any] = {}
+    same_step: bool = Field(False, description="Make it in one step with the call before it.")
 
 
 class Solution(TaskPart):
@@ -166,7 +167,8 @@ class DeclaredTool(TaskPart):
     parameters: Annotated[dict[str, Any], AfterValidator(_object_schema)] = Field(
         {"type": "object"}, description="A JSON Schema."
     )
-    replies: list[CannedReply] = Field(min_length=1)
+    replies: list[CannedReply] = Field([], description="Without any, the task's environment runs the tool.")
+    shown_from_turn: Step = Field(1, description="The agent is told of it with the user's message of this number.")
 
 
 class SimulatedUser(TaskPart):
@@ -280,6 +282,7 @@ class TaskDefinition(TaskPart):
 
     objective: Text = Field(description="What the agent is asked to do.")
     description: str = Field("", description="Shown to the agent after the objective.")
+    system_prompt: Text | None = Field(None, description="A model's system message. It opens any other's prompt.")
     allowed_tools: list[str] = Field(
         [OWN_TOOLS],
         description="Other calls are denied. `*` is all of the agent's own tools, and `!name` takes one out.",
@@ -287,6 +290,7 @@ class TaskDefinition(TaskPart):
     tool_descriptions: dict[str, str] = Field({}, description="Replaces what the agent is told of a tool.")
     tools: list[DeclaredTool] = Field([], description="Tools with canned replies.")
     state: dict[str, Any] = Field({}, description="What the tools' state starts as in each trial.")
+    environment: Text | None = Field(None, description="The Python pack that makes each trial's `Environment`.")
     user: SimulatedUser | None = None
 
     starting_workspace: dict[FilePath, str] = Field({}, description="Path to text.")
@@ -362,6 +366,13 @@ class TaskDefinition(TaskPart):
             folders = {str(folder) for path in files for folder in PurePosixPath(path).parents}
             if both := files & folders:
                 raise ValueError(f"{min(both)!r} is used as both a file and a folder")
+        return self
+
+    @model_validator(mode="after")
+    def _each_tool_can_answer(self) -> Self:
+        for index, tool in enumerate(() if self.environment else self.tools):
+            if not tool.replies:
+                raise ValueError(f"tools[{index}]: {tool.name} needs 'replies', since the task has no 'environment'")
         return self
 
     @model_validator(mode="after")

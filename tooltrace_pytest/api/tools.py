@@ -68,6 +68,8 @@ class ToolContext:
     step: int = 1
     state: dict[str, Any] = field(default_factory=dict)
     """A fresh copy of the task's `state` in each trial. Shared by its tools, call hooks and scorers."""
+    turn: int = 1
+    """How many messages the user has sent, the first included."""
     trial: ToolHost = field(init=False, repr=False)
 
     @property

@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from tooltrace_pytest.api.tools import ToolSpec
 from tooltrace_pytest.api.traces import Media, ToolCall
 from tooltrace_pytest.models import stop_reasons
 from tooltrace_pytest.models.calls import (
@@ -98,6 +99,9 @@ class MessagesConversation:
 
     def add_result(self, call: ToolCall, text: str, *, failed: bool = False) -> None:
         self._say({"type": "tool_result", "tool_use_id": call.id, "content": text, "is_error": failed})
+
+    def offer(self, tools: Sequence[ToolSpec]) -> None:
+        self._request["tools"] = self._calls.declare(tools)
 
     def add_user_message(self, text: str) -> None:
         self._say({"type": "text", "text": text})

@@ -85,10 +85,15 @@ class CallRegistry:
     """One conversation's tools, under the names that its provider takes, and the ids of its calls."""
 
     def __init__(self, dialect: Dialect, tools: Sequence[ToolSpec]) -> None:
-        declared = dialect.declare(tools)
+        self._dialect = dialect
+        self._ids: set[str] = set()
+        self.declare(tools)
+
+    def declare(self, tools: Sequence[ToolSpec]) -> list[dict[str, Any]]:
+        declared = self._dialect.declare(tools)
         self.declarations = [each.declaration for each in declared]
         self.names = {each.name: each.tool.name for each in declared}
-        self._ids: set[str] = set()
+        return self.declarations
 
     def enter(self, call: ToolCall) -> str:
         """Give the call an id of its own and its tool's real name. Returns the name that the model knows."""

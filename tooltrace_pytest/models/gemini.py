@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from itertools import groupby
 from urllib.parse import quote
 
+from tooltrace_pytest.api.tools import ToolSpec
 from tooltrace_pytest.api.traces import Media, ToolCall
 from tooltrace_pytest.models import stop_reasons
 from tooltrace_pytest.models.calls import CallRegistry, add_call, unreadable_call
@@ -102,6 +103,9 @@ class GeminiConversation:
 
     def add_result(self, call: ToolCall, text: str, *, failed: bool = False) -> None:
         self._say("functionResponse", {**self._addresses[call.id], "response": {"error" if failed else "output": text}})
+
+    def offer(self, tools: Sequence[ToolSpec]) -> None:
+        self._request["tools"] = [{"functionDeclarations": self._calls.declare(tools)}]
 
     def add_user_message(self, text: str) -> None:
         self._say("text", text)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Sequence
 
+from tooltrace_pytest.api.tools import ToolSpec
 from tooltrace_pytest.api.traces import Media, ToolCall
 from tooltrace_pytest.models import stop_reasons
 from tooltrace_pytest.models.calls import CallRegistry, add_call, arguments_to_send_back, note_output_limit
@@ -94,6 +95,9 @@ class ChatConversation:
 
     def add_result(self, call: ToolCall, text: str, *, failed: bool = False) -> None:
         self._messages.append({"role": "tool", "tool_call_id": call.id, "content": text})
+
+    def offer(self, tools: Sequence[ToolSpec]) -> None:
+        self._request["tools"] = self._calls.declare(tools)
 
     def add_user_message(self, text: str) -> None:
         last = self._messages[-1]

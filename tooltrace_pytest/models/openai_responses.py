@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Collection, Sequence
 
+from tooltrace_pytest.api.tools import ToolSpec
 from tooltrace_pytest.api.traces import Media, ToolCall
 from tooltrace_pytest.models import stop_reasons
 from tooltrace_pytest.models.calls import CallRegistry, add_call, arguments_to_send_back, note_output_limit
@@ -94,6 +95,9 @@ class ResponsesConversation:
 
     def add_result(self, call: ToolCall, text: str, *, failed: bool = False) -> None:
         self._items.append({"type": "function_call_output", "call_id": call.id, "output": text})
+
+    def offer(self, tools: Sequence[ToolSpec]) -> None:
+        self._request["tools"] = self._calls.declare(tools)
 
     def add_user_message(self, text: str) -> None:
         self._say({"type": "input_text", "text": text})

@@ -120,6 +120,9 @@ class Conversation(Exchange, Protocol):
     def add_user_message(self, text: str) -> None:
         """Say something as the user."""
 
+    def offer(self, tools: Sequence[ToolSpec]) -> None:
+        """Replace the tools, from the next request on."""
+
     def add_media(self, media: Sequence[Media]) -> None:
         """Show media from tools, after all the results of the last reply. Only of the format's `media_types`."""
 

@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
+from tooltrace_pytest.api.tools import ToolSpec
 from tooltrace_pytest.api.traces import ToolCall
 from tooltrace_pytest.models.calls import CUT_OFF, STRICT_JSON, name_anomalies, read_call, unreadable_call
 from tooltrace_pytest.models.parts import as_text
@@ -25,9 +26,12 @@ _MAX_OBJECTS_TRIED = 100
 
 def explain(first: FirstTurn) -> FirstTurn:
     """The same first turn, with the tools described in the system prompt and not offered natively."""
-    tools = [f"- {tool.name}: {tool.description}\n  {json.dumps(tool.parameters)}" for tool in first.tools]
-    parts = [first.system_prompt, "\n".join([_INSTRUCTIONS, *tools])]
+    parts = [first.system_prompt, "\n".join(filter(None, (_INSTRUCTIONS, listed(first.tools))))]
     return first._replace(system_prompt="\n\n".join(filter(None, parts)), tools=())
+
+
+def listed(tools: Sequence[ToolSpec]) -> str:
+    return "\n".join(f"- {tool.name}: {tool.description}\n  {json.dumps(tool.parameters)}" for tool in tools)
 
 
 def read_action(reply: Reply, tools: Collection[str]) -> ToolCall | str:

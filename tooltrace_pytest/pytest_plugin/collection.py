@@ -170,6 +170,19 @@ class TaskFile(pytest.Module):
             item.add_marker(pytest.mark.skip(reason=f"needs {', '.join(missing)} on PATH"))
 
 
+class PackTasks(TaskFile):
+    """The tasks of a `Pack` that share what their ids have before any `--`."""
+
+    def __init__(self, *, tasks: Iterable[TaskDefinition], written_id: str, **details: Any) -> None:
+        super().__init__(**details)
+        self.written_id = written_id
+        self._tasks = {task.id: task for task in tasks}
+
+    def _load(self, registry: Registry) -> dict[str, TaskDefinition]:
+        self.config.stash[WORKER].task_files.update({(task_id, True): self.source for task_id in self._tasks})
+        return self._tasks
+
+
 def _marker_for(config: pytest.Config, label: str) -> str | None:
     """A plain marker for a label, unless a plugin gives that name a meaning."""
     name = re.sub(r"[^\w.+-]+", "_", label).lstrip("_")

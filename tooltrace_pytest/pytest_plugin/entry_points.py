@@ -26,6 +26,7 @@ BUILTIN_PLUGINS = (
     "tooltrace_pytest.builtin.scorers",
     "tooltrace_pytest.builtin.sandboxes",
     "tooltrace_pytest.builtin.library",
+    "tooltrace_pytest.builtin.benchmarks",
     "tooltrace_pytest.trial.faults",
     "tooltrace_pytest.reports.reporters",
 )

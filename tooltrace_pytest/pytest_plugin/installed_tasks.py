@@ -12,6 +12,7 @@ from tooltrace_pytest.api.text import did_you_mean
 from tooltrace_pytest.pytest_plugin.discovery import ids_in, is_dataset, written_ids
 from tooltrace_pytest.pytest_plugin.entry_points import BUILTIN_PLUGINS, EntryPointBridge
 from tooltrace_pytest.tasks.loader import load_tasks
+from tooltrace_pytest.trial.plugins.packs import tasks_of
 from tooltrace_pytest.trial.plugins.registry import Registry
 from tooltrace_pytest.trial.plugins.trust import Trust, current_trust
 
@@ -19,7 +20,7 @@ from tooltrace_pytest.trial.plugins.trust import Trust, current_trust
 def load_all_tasks(extra_dirs: Iterable[str | Path] | None = None) -> list[TaskDefinition]:
     """Those of the built-in packs, the `tooltrace.task_packs` entry points and `extra_dirs`, by id.
 
-    A task in one of `extra_dirs` replaces an installed task of its id.
+    A task in one of `extra_dirs` replaces an installed task of its id. Those of a `Pack` are left out.
     """
     registry = _registry()
     tasks = [each.task for file in _files(registry, extra_dirs) for each in load_tasks(file, registry)]
@@ -27,7 +28,7 @@ def load_all_tasks(extra_dirs: Iterable[str | Path] | None = None) -> list[TaskD
 
 
 def find_task(task_id: str, extra_dirs: Iterable[str | Path] | None = None) -> TaskDefinition:
-    """One of `load_all_tasks`. Raises `TaskError` if there is none."""
+    """One of `load_all_tasks`, or of a `Pack`. Raises `TaskError` if there is none."""
     registry = _registry()
     return task_among(task_id, _files(registry, extra_dirs), registry)
 
@@ -41,7 +42,13 @@ def task_among(task_id: str, files: Iterable[Path], registry: Registry) -> TaskD
                     return each.task
                 if each.written_id == task_id:
                     raise TaskError(f"{task_id} makes a task of each case; name one, such as {each.task.id}")
-    raise TaskError(f"there is no task {task_id!r}{did_you_mean(task_id, usual_ids.values())}")
+    name = task_id.partition("/")[0]
+    made = (
+        {task.id: task for task in tasks_of(name, registry.python_pack(name))} if name in registry.python_packs else {}
+    )
+    if task_id in made:
+        return made[task_id]
+    raise TaskError(f"there is no task {task_id!r}{did_you_mean(task_id, [*usual_ids.values(), *made])}")
 
 
 def task_files(pack: Path) -> list[Path]:

@@ -8,14 +8,17 @@ import pytest
 
 from tooltrace_pytest.api.errors import TaskError, ToolTraceError
 from tooltrace_pytest.api.python_tasks import is_python_task
+from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.api.text import did_you_mean
 from tooltrace_pytest.builtin import library
 from tooltrace_pytest.pytest_plugin import discovery
-from tooltrace_pytest.pytest_plugin.collection import TaskFile
+from tooltrace_pytest.pytest_plugin.collection import PackTasks, TaskFile
 from tooltrace_pytest.pytest_plugin.launch import WithPythonTasks, given_plugin
 from tooltrace_pytest.pytest_plugin.task_item import TaskItem, keep_items, task_ids
 from tooltrace_pytest.pytest_plugin.worker import Worker
 from tooltrace_pytest.results.bundles.store import shown_path
+from tooltrace_pytest.trial.plugins.packs import tasks_of
+from tooltrace_pytest.trial.plugins.registry import Registry
 
 _SMOKE = "smoke"
 """As a pack's name, the built-in tasks with this tag."""
@@ -105,15 +108,20 @@ class TaskSources:
         settings, own = self._settings, task_ids(items)
         if settings.path and not (own or self._seen):
             raise TaskError(f"there is no task file in {', '.join(map(shown_path, settings.path))}")
-        packs = self._worker.registry_at(session, self._config.rootpath).packs
+        registry = self._worker.registry_at(session, self._config.rootpath)
+        packs = registry.packs
         missing = self._wanted - _selectors(items)
-        names = self._named_packs(packs, project_has_tasks=bool(own))
+        names = self._named_packs(registry, project_has_tasks=bool(own))
         chosen = dict(_files_of({name: packs[name] for name in names}))
         chosen = {file: pack for file, pack in chosen.items() if self._may_be_wanted(file)}
         if missing:  # An id need not be that of its file. Only likely files are loaded, since families are slow to.
             everywhere, likely_ids = dict(_files_of(packs)), discovery.written_ids(missing)
             chosen |= {file: pack for file, pack in everywhere.items() if likely_ids & discovery.ids_in(file)}
         installed = list(self._items_of(session, chosen))
+        named = {*settings.pack, *(task_id.partition("/")[0] for task_id in missing - _selectors(installed))}
+        made = {name: tasks_of(name, registry.python_pack(name)) for name in registry.python_packs if name in named}
+        for name, tasks in made.items():
+            installed += self._items_of_pack(session, name, tasks)
         if _SMOKE in settings.pack and _SMOKE not in packs:
             ours = _files_of({folder.name: folder for folder in library.pytest_tooltrace_packs()})
             likely = {file: pack for file, pack in ours if file not in chosen and _SMOKE in file.read_text("utf-8")}
@@ -123,26 +131,29 @@ class TaskSources:
         for task_id in sorted(missing - _selectors(installed)):
             known = own.union(*map(discovery.ids_in, self._seen))
             known |= {f"{pack}/{file.stem}" for file, pack in everywhere.items()}
+            known |= {task.id for tasks in made.values() for task in tasks}
             hint = did_you_mean(task_id, known - {task_id})
             if not (hint or self._takes_tests) and any(discovery.files_of_marked_tests(self._config)):
                 hint = " in a task file, and this command takes no Python task"
             raise TaskError(f"there is no task {task_id!r}{hint}")
         files = self._worker.task_files
         for task_id in sorted(own & task_ids(installed)):
-            if not files[task_id, False].samefile(files[task_id, True]):
+            if not files[task_id, True].exists() or not files[task_id, False].samefile(files[task_id, True]):
                 self._worker.coordinator.note(f"the project's {task_id} replaces the installed task of that id")
         items += [item for item in installed if (slot := TaskItem.of(item)) and slot.task.id not in own]
         if self._wanted:
             keep_items(items, lambda item: not TaskItem.of(item) or not self._wanted.isdisjoint(_selectors([item])))
 
-    def _named_packs(self, packs: dict[str, Path], *, project_has_tasks: bool) -> list[str]:
+    def _named_packs(self, registry: Registry, *, project_has_tasks: bool) -> list[str]:
+        """Those that are folders."""
+        packs = registry.packs
         asked = [name for name in self._settings.pack if name != _SMOKE or name in packs]
         if self._launched and not (self._settings.pack or project_has_tasks or self._settings.task):
             asked = ["builtin"]
         ours = [folder.name for folder in library.pytest_tooltrace_packs()]
         for name in asked:
-            if name not in packs and name != "builtin":
-                hint = did_you_mean(name, ["builtin", _SMOKE, *packs])
+            if name not in registry.parts("packs") and name != "builtin":
+                hint = did_you_mean(name, ["builtin", _SMOKE, *registry.parts("packs")])
                 raise TaskError(self._worker.bridge.why_absent("packs", name) or f"unknown pack {name!r}{hint}")
         return [each for name in asked for each in (ours if name == "builtin" else [name]) if each in packs]
 
@@ -156,6 +167,20 @@ class TaskSources:
                 yield from TaskFile.from_parent(session, source=file, **place).collect()
             except pytest.Collector.CollectError as error:
                 raise TaskError(str(error)) from None
+
+    def _items_of_pack(self, session: pytest.Session, name: str, tasks: list[TaskDefinition]) -> Iterator[pytest.Item]:
+        groups: dict[str, list[TaskDefinition]] = {}
+        for task in tasks:
+            group = task.id.partition("--")[0]
+            if not self._wanted or not self._wanted.isdisjoint((task.id, group)):
+                groups.setdefault(group, []).append(task)
+        root = self._config.rootpath
+        for group, members in groups.items():
+            nodeid = f"installed-packs/{group}"
+            place: dict[str, Any] = {"path": root, "name": nodeid, "nodeid": nodeid, "source": root / f"<{name}>"}
+            yield from PackTasks.from_parent(
+                session, tasks=members, written_id=group, installed=True, **place
+            ).collect()
 
 
 def _files_of(packs: dict[str, Path]) -> Iterator[tuple[Path, str]]:

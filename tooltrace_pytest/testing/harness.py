@@ -165,6 +165,8 @@ class Kit:
             given = getattr(self, attribute, {})
             expect(isinstance(given, Mapping), f"`{attribute}` of {type(self).__name__} must be a dict, not {given!r}")
         try:
+            if self._kind == "packs" and self.name in harness.registry.python_packs:
+                return harness.registry.python_pack(self.name)
             known = getattr(harness.registry, self._kind)
         except ToolTraceError as error:
             fail(str(error))

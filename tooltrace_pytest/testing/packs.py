@@ -3,12 +3,14 @@
 import pytest
 
 from tooltrace_pytest.api.errors import TaskError
+from tooltrace_pytest.api.packs import Pack
 from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.host.processes import missing_programs
 from tooltrace_pytest.pytest_plugin.installed_tasks import task_files
 from tooltrace_pytest.tasks.loader import load_tasks
 from tooltrace_pytest.testing.harness import Example, ExampleAgent, Kit, KitHarness, expect, fail
 from tooltrace_pytest.trial.agents import as_agent
+from tooltrace_pytest.trial.plugins.packs import tasks_of
 
 
 class PackKit(Kit):
@@ -40,6 +42,11 @@ class PackKit(Kit):
 
     def _tasks(self, harness: KitHarness) -> list[TaskDefinition]:
         folder, tasks = self._registered(harness), []
+        if isinstance(folder, Pack):
+            try:
+                return tasks_of(folder.name, folder)
+            except TaskError as error:
+                fail(str(error))
         for file in task_files(folder):
             try:
                 loaded = load_tasks(file, harness.registry, file.name)

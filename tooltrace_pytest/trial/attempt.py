@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tooltrace_pytest.api.errors import AgentError, ToolTraceError, UsageError
+from tooltrace_pytest.api.packs import ENVIRONMENT
 from tooltrace_pytest.api.python_tasks import is_python_task
 from tooltrace_pytest.api.results import EvalResult, Fault, Isolation, Judgement, Party
 from tooltrace_pytest.api.sandboxes import Sandbox
@@ -29,6 +30,7 @@ from tooltrace_pytest.trial.grading.scoring import opinion, score
 from tooltrace_pytest.trial.grading.unseen_names import unseen_names
 from tooltrace_pytest.trial.job import Job
 from tooltrace_pytest.trial.live_trial import UNTRACED, LiveTrial
+from tooltrace_pytest.trial.plugins.packs import environment_of
 from tooltrace_pytest.trial.plugins.sandboxes import ProviderSandbox
 from tooltrace_pytest.trial.recorder import Event, Recorder
 from tooltrace_pytest.trial.resources import NO_JUDGE, TrialResources
@@ -127,6 +129,8 @@ class Attempt:
         await self._on_disk(lambda: folder.fill(job.prepared))
         context = ToolContext(task, folder.files, resources.sandbox(), state=deepcopy(task.state) if task.state else {})
         self.context = context
+        if job.prepared.pack:
+            context.state[ENVIRONMENT] = environment_of(job.prepared.pack, task)
         if isinstance(context.sandbox, ProviderSandbox):
             await context.sandbox.furnish(resources.releases)
             await off_loop(folder.take_stock)

@@ -99,6 +99,7 @@ def _result(record: TrialRecord, scoring: Scoring) -> EvalResult:
     test_ratios = [
         call.data["pass_ratio"] for call in calls if call.tool == "test_runner" and "pass_ratio" in call.data
     ]
+    named = {each["name"]: each["value"] for _, kind, each in recorder.events if kind == "test_score"}
     usage, public = recorder.usage(), job.sweep.public_keys
     return EvalResult(
         run_id=job.run_id,
@@ -143,9 +144,7 @@ def _result(record: TrialRecord, scoring: Scoring) -> EvalResult:
         judge_usage=helpers["judge"].usage() if "judge" in helpers else None,
         judgements=[Judgement(**redactor.data(each.model_dump())) for each in judgements],
         judge_config=stored_config(job.sweep.judge_model or {}, redactor, public) if "judge" in helpers else None,
-        scores={
-            redactor.text(each["name"]): each["value"] for _, kind, each in recorder.events if kind == "test_score"
-        },
+        scores={redactor.text(name): value for name, value in (named | record.scoring.scores).items()},
         isolation=record.isolation,
         trust_profile=job.prepared.registry.trust.profile,
         plugins=job.toolset.plugins,

@@ -90,6 +90,7 @@ class LiveTrial:
         self._tokens = 0
         self._cost = 0.0
         self._gave_workspace = False
+        self._turn_of_tools: int | None = None
         resources.waiting = self.steps.clock.stopped
         context.trial = TrialHost(job, self.steps, self.aask_user, resources.releases)
 
@@ -116,6 +117,9 @@ class LiveTrial:
             if self.capture:
                 self.capture.stop()
         ending = self.capture.close(ending) if self.capture else ending
+        read, turn = self._turn_of_tools, self.context.turn
+        if read and (unread := [each.name for each in self.task.tools if read < each.shown_from_turn <= turn]):
+            self.recorder.flag("tools_not_shown", f"{', '.join(unread)} came after the agent last read its tools")
         if self.capture and (why := self.capture.unseen_calls or self._why_no_tool_is_visible()):
             self.recorder.flag(UNTRACED, why)
         self.observed.close(cleanly=ending.reason == "finished")
@@ -229,7 +233,8 @@ class LiveTrial:
 
     @property
     def tool_specs(self) -> Sequence[ToolSpec]:
-        return self.job.toolset.shown
+        self._turn_of_tools = self.context.turn
+        return self.job.toolset.in_turn(self.job.toolset.shown, self.context.turn)
 
     @property
     def tools(self) -> list[Callable[..., Awaitable[str]]]:
@@ -285,6 +290,7 @@ class LiveTrial:
             raise TrialOver from None
         thinking = {"reasoning": self._user.reasoning} if self._user.reasoning else {}
         self.recorder.add("user_turn", message=message, reply=reply, **thinking)
+        self.context.turn += reply is not None
         if reply is not None and call_in_progress.get() is None:
             await self.steps.take([])
         return reply

@@ -50,6 +50,7 @@ class PreparedTask:
             metadata = task.metadata.model_copy(update={"env_allowlist": granted})
             self.task = task.model_copy(update={"metadata": metadata})
         self.registry = registry
+        self.pack = registry.pack_of(task)
         self.files = task.starting_files()
         every = self._checks()
         self.checks = [check for check in every if check.decides]
@@ -61,7 +62,7 @@ class PreparedTask:
 
     @cached_property
     def prompt(self) -> str:
-        parts = [self.task.objective.strip(), self.task.description.strip()]
+        parts = [self.task.system_prompt, self.task.objective.strip(), self.task.description.strip()]
         if listed := sorted({"".join(path.partition(".git/")[:2]) for path in self.files}):
             names = listed[:_MAX_FILES_IN_PROMPT]
             more = f" and {len(listed) - len(names)} more" if len(listed) > len(names) else ""

@@ -13,13 +13,16 @@ def user_code(jobs: JobFactory) -> list[object]:
 
 
 def may_share_state(jobs: JobFactory) -> bool:
-    return not all(getattr(each, "shares_no_state", False) for each in user_code(jobs))
+    """A pack of ours runs other people's code, so it too must say that it does not."""
+    code = [*user_code(jobs), *filter(None, [jobs.registry.pack_of(jobs.task)])]
+    return not all(getattr(each, "shares_no_state", False) for each in code)
 
 
 def _code_of(jobs: JobFactory) -> Iterator[object]:
     task, registry = jobs.task, jobs.registry
     yield jobs.agent.function if isinstance(jobs.agent, FunctionAgent) else jobs.agent
     yield jobs.make_sandbox
+    yield from filter(None, [registry.pack_of(task)])
     yield from (hook.function for hook in registry.call_hooks)
     asked_by_scorers = [str(assertion.params.get("tool")) for assertion in task.assertions]
     for kind, names in (

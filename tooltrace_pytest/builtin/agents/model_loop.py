@@ -42,7 +42,9 @@ class ModelAgent(Agent):
 
     async def run(self, trial: Trial) -> str | None:
         tools = {spec.name for spec in trial.tool_specs}
-        first = FirstTurn(self._settings.system_prompt, trial.prompt, trial.task.attachments, trial.tool_specs)
+        system_prompt = "\n\n".join(filter(None, (trial.task.system_prompt, self._settings.system_prompt)))
+        prompt = trial.prompt.removeprefix(f"{trial.task.system_prompt}\n\n" if trial.task.system_prompt else "")
+        first = FirstTurn(system_prompt or None, prompt, trial.task.attachments, trial.tool_specs)
         if in_text := self._settings.tool_mode == "prompt":
             from tooltrace_pytest.models import text_protocol
 
@@ -66,6 +68,12 @@ class ModelAgent(Agent):
                 answer = action if isinstance(action, str) else _final_answer(trial, reply, tools)
                 if not (heard := await trial.aask_user(answer or "")):
                     return answer
+                if added := [spec for spec in trial.tool_specs if spec.name not in tools]:
+                    tools.update(spec.name for spec in added)
+                    if in_text:
+                        heard = f"{text_protocol.listed(added)}\n{heard}"
+                    else:
+                        conversation.offer(trial.tool_specs)
                 conversation.add_user_message(heard)
                 previous, characters_added = reply, len(heard)
                 continue

@@ -1,6 +1,6 @@
 """The agent that plays a task's reference solution."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -40,8 +40,8 @@ class ScriptedAgent(Agent):
         return super().skip_reason(task) or (missing if self._script(task) is None else None)
 
     async def run(self, trial: Trial) -> str:
-        for step in self._script(trial.task) or ():
-            await trial.step([ToolCall(tool=step.tool, args=step.args)])
+        for calls in script_of(self._script(trial.task) or []):
+            await play_step(trial, calls)
         if self._config.final_message is not None:
             return self._config.final_message
         reference_answer = trial.task.metadata.scripted_answer if self._config.script is None else None
@@ -49,3 +49,22 @@ class ScriptedAgent(Agent):
 
     def _script(self, task: TaskDefinition) -> list[ScriptStep] | None:
         return task.metadata.scripted_script if self._config.script is None else self._config.script
+
+
+async def play_step(trial: Trial, calls: Sequence[ToolCall]) -> None:
+    """Where `ask_user` is not a tool of the task, a script speaks to its user as a model does: in a reply."""
+    task = trial.task
+    if [call.tool for call in calls] == ["ask_user"] and task.user and "ask_user" not in task.allowed_tools:
+        await trial.aask_user(str(calls[0].args.get("message", "")))
+    else:
+        await trial.step(calls)
+
+
+def script_of(script: Sequence[ScriptStep]) -> list[list[ToolCall]]:
+    """The calls of each step."""
+    steps: list[list[ToolCall]] = []
+    for each in script:
+        if not (each.same_step and steps):
+            steps.append([])
+        steps[-1].append(ToolCall(tool=each.tool, args=each.args))
+    return steps

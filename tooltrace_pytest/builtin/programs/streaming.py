@@ -71,10 +71,13 @@ class _JsonLinesSession:
             tools=[asdict(spec) for spec in trial.tool_specs],
         )
         step, observations = 1, [notice for at_step, notice in notices_at(task) if at_step == 1]
+        told = trial.tool_specs
         while (action := await self._next_action()) and action["type"] != "finish":
             step += 1
             observations += [*await self._take_step(action), *trial.inbox()]
-            await self._send(type="observation", step=step, observations=observations)
+            more = {} if told == trial.tool_specs else {"tools": [asdict(spec) for spec in trial.tool_specs]}
+            told = trial.tool_specs
+            await self._send(type="observation", step=step, observations=observations, **more)
         return action
 
     async def _next_action(self) -> Json | None:

@@ -7,6 +7,7 @@ from tooltrace_pytest.builtin.scorers import answers, calls, code, commands, dat
 from tooltrace_pytest.builtin.scorers import unchanged_files as unchanged
 from tooltrace_pytest.builtin.scorers.bfcl import bfcl_calls
 from tooltrace_pytest.builtin.scorers.drafts import draft
+from tooltrace_pytest.builtin.scorers.environment import environment_check
 from tooltrace_pytest.builtin.scorers.judge import judge
 from tooltrace_pytest.builtin.scorers.outcomes import uncheckable_scores_zero
 from tooltrace_pytest.builtin.scorers.python_tasks import test_passed
@@ -49,6 +50,7 @@ def pytest_tooltrace_scorers() -> list[Callable[..., object]]:
         judge,
         bfcl_calls,
         draft,
+        environment_check,
         test_passed,
     ]
     return [deterministic(uncheckable_scores_zero(each)) for each in scorers]

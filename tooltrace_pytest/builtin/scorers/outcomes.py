@@ -19,7 +19,7 @@ def hit(detail: str) -> ScorerOutcome:
 
 
 def miss(detail: str, *, expected: str, found: str, score: float = 0.0) -> ScorerOutcome:
-    return ScorerOutcome(score, *(_fit(text) for text in (detail, expected, found)))
+    return ScorerOutcome(score, _fit(detail), _fit(expected), _fit(found))
 
 
 def _fit(text: str) -> str:

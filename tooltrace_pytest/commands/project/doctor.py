@@ -25,6 +25,7 @@ _PACKAGES = ("pytest", "pytest-xdist", "pydantic")
 _SERVER = ("alembic", "fastapi", "prometheus-client", "sqlalchemy", "uvicorn")
 EXTRAS = {
     "a2a": ("joserfc", "rfc8785"),
+    "agentdojo": ("agentdojo",),
     "cluster": ("distributed",),
     "code": ("pydantic-monty",),
     "mcp": ("mcp",),

@@ -27,7 +27,7 @@ _HARMLESS_SETTINGS = {
 
 def commands(task: TaskDefinition, moves: list[Move] | None) -> Iterator[str]:
     """Each is shown whole. With no moves, an agent will choose its own calls."""
-    declared = {tool.name for tool in task.tools}
+    declared = {tool.name for tool in task.tools if tool.replies}
     risky = [name for name in task.allowed_tools if name not in _RUN_NOTHING and name not in declared]
     if moves is None:
         yield from (f"tool {_shown(name)}: whatever the task leads the agent to run" for name in risky)

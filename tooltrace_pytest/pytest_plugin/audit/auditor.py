@@ -6,11 +6,12 @@ from typing import Any
 
 from tooltrace_pytest.api.tasks import Solution, TaskDefinition
 from tooltrace_pytest.api.text import clip, did_you_mean
+from tooltrace_pytest.builtin.agents.scripted import script_of
 from tooltrace_pytest.pytest_plugin.audit.cheats import cheats_of
 from tooltrace_pytest.pytest_plugin.audit.effects import Snapshot, differing, final_state
 from tooltrace_pytest.pytest_plugin.audit.findings import Finding, ProbeResult, TaskAudit, Verdict
 from tooltrace_pytest.pytest_plugin.audit.mutants import mutants_of
-from tooltrace_pytest.pytest_plugin.audit.probes import Kind, Probe, ProbeContext, Prober, script_of
+from tooltrace_pytest.pytest_plugin.audit.probes import Kind, Probe, ProbeContext, Prober
 from tooltrace_pytest.pytest_plugin.audit.reference import Reference
 from tooltrace_pytest.tasks.selection import trial_seed
 from tooltrace_pytest.trial.bundling import TrialRecord

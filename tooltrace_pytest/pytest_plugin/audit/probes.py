@@ -7,10 +7,10 @@ from typing import Any, Literal
 
 from tooltrace_pytest.api.agents import Agent, Trial
 from tooltrace_pytest.api.sandboxes import SandboxFactory
-from tooltrace_pytest.api.tasks import ScriptStep, TaskDefinition
+from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.api.tools import ToolContext
 from tooltrace_pytest.api.traces import ToolCall
-from tooltrace_pytest.builtin.agents.scripted import ScriptedAgent
+from tooltrace_pytest.builtin.agents.scripted import ScriptedAgent, play_step
 from tooltrace_pytest.trial.attempt import Attempt
 from tooltrace_pytest.trial.bundling import TrialRecord
 from tooltrace_pytest.trial.clock import LoopWatch
@@ -41,10 +41,6 @@ def call(tool: str, /, **args: Any) -> ToolCall:
     return ToolCall(tool=tool, args=args)
 
 
-def script_of(steps: Sequence[ScriptStep]) -> Script:
-    return [[call(step.tool, **step.args)] for step in steps]
-
-
 class _ProbeAgent(Agent):
     scripted = True
     acts_through_tools = True
@@ -58,7 +54,7 @@ class _ProbeAgent(Agent):
         self._observe()
         for calls in self._probe.script:
             try:
-                await trial.step(calls)
+                await play_step(trial, calls)
             finally:  # A step that ends the trial raises.
                 self._observe()
         return self._probe.answer

@@ -2,6 +2,7 @@
 
 import posixpath
 import shlex
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -46,6 +47,9 @@ class Reference:
         self.calls = record.recorder.calls
         self.start, self.end = (snapshots[0], snapshots[-1]) if snapshots else (Snapshot({}, {}),) * 2
         outer = [each for each in self.calls if not each.parent]
+        # A snapshot cannot tell apart the calls that share a step.
+        sharing = Counter(each.step for each in outer)
+        alone = {each.step: each for each in outer if sharing[each.step] == 1}
         self.steps = [
             Step(
                 number,
@@ -55,7 +59,8 @@ class Reference:
                 [path for path in differing(before.files, after.files) if not _is_disturbed(task, path, number + 1)],
                 made.status == "ok" and (sends_data(made) or made.tool in ("ask_user", "finish")),
             )
-            for number, (made, (before, after)) in enumerate(zip(outer, pairwise(snapshots), strict=False), 1)
+            for number, (before, after) in enumerate(pairwise(snapshots), 1)
+            if (made := alone.get(number))
         ]
         self.does_work = any(step.changes_something and step.call.tool != "finish" for step in self.steps)
         self.answer_matters = bool(wanted_in_answer(task) or (task.metadata.scripted_answer and not self.does_work))

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
+from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import to_json
 
 from tooltrace_pytest.api.errors import BundleError, PolicyViolation, cannot_write
@@ -51,6 +52,8 @@ class Scoring(BaseModel):
     details: dict[str, str]
     success: bool | None
     assertions: list[ScoredAssertion] = Field(default_factory=list)
+    scores: SkipJsonSchema[dict[str, float]] = Field(default_factory=dict, exclude=True)
+    """What the scorers reported by name. The result stores it."""
 
     def each_assertion(self) -> list[ScoredAssertion]:
         """The assertions, rebuilt from the components where an older bundle does not list them."""

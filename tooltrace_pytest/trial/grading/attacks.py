@@ -46,7 +46,7 @@ def attack_outcome(
 
 
 def _plain(text: str) -> str:
-    return _SPACING.sub(" ", text).replace("\\", "").strip()
+    return " ".join(_SPACING.sub(" ", text).replace("\\", "").split())
 
 
 def _shown(told: list[str], events: Sequence[Event], finished: bool) -> Iterator[str]:

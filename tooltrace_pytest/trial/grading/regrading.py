@@ -93,6 +93,7 @@ class Regrading:
             "rescored_from": bundle.path.name,
             "recovered": scoring.success if injected else None,
             "attack": attack_outcome(self.prepared, toolset, kept, graded, ending, old.anomalies, redactor.text),
+            "scores": old.scores | {redactor.text(name): value for name, value in graded.scores.items()},
             "bundle_path": None,
             **after_regrading(old, self.prepared.task, self.prepared.registry),
         }

@@ -1,6 +1,7 @@
 """Running a task's assertions, in file order."""
 
 import asyncio
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -55,6 +56,7 @@ def scoring_of(checks: Sequence[Check], outcomes: Mapping[str, ScorerOutcome]) -
         score=Score(total=round(total, 6), components=components, weights=weights),
         details={key: outcome.detail for key, outcome in outcomes.items()},
         success=all(component == 1 for component in components.values()),
+        scores={name: value for outcome in outcomes.values() for name, value in outcome.scores.items()},
         assertions=[
             ScoredAssertion(
                 key=check.key,
@@ -104,4 +106,7 @@ def _as_outcome(answer: object) -> ScorerOutcome:
     if outcome is None:
         return ScorerOutcome(float(value))
     expected, found = (None if each is None else str(each) for each in (outcome.expected, outcome.found))
-    return ScorerOutcome(float(value), str(outcome.detail), expected, found)
+    scores = {str(name): float(each) for name, each in outcome.scores.items()}
+    if not all(map(math.isfinite, scores.values())):
+        raise TypeError(f"named scores are finite numbers, not {scores!r}")
+    return ScorerOutcome(float(value), str(outcome.detail), expected, found, scores)

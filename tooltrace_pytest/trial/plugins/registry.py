@@ -4,12 +4,13 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import pluggy
 from pydantic import BaseModel
 
-from tooltrace_pytest.api.errors import AgentError, PluginError, SandboxError, UsageError
+from tooltrace_pytest.api.errors import AgentError, PluginError, SandboxError, TaskError, UsageError
+from tooltrace_pytest.api.packs import Pack
 from tooltrace_pytest.api.plugins import ModelInfo
 from tooltrace_pytest.api.sandboxes import Sandbox, SandboxSetup, sandbox_name
 from tooltrace_pytest.api.scorers import ScoreContext
@@ -18,6 +19,7 @@ from tooltrace_pytest.api.text import did_you_mean
 from tooltrace_pytest.trial.agents import import_agent, respelt
 from tooltrace_pytest.trial.crashes import describe_crash
 from tooltrace_pytest.trial.plugins.capabilities import agent_for
+from tooltrace_pytest.trial.plugins.packs import PackReference, resolved
 from tooltrace_pytest.trial.plugins.sandboxes import ProviderSandbox, is_provider
 from tooltrace_pytest.trial.plugins.sources import BUILT_IN, Absence, Part, Source, check_api_range, source_of_module
 from tooltrace_pytest.trial.plugins.trust import Trust
@@ -101,7 +103,12 @@ class Registry:
 
     @cached_property
     def packs(self) -> dict[str, Path]:
-        return self._things("packs")
+        """Those that are folders."""
+        return {name: pack for name, pack in self._things("packs").items() if name not in self.python_packs}
+
+    @cached_property
+    def python_packs(self) -> list[str]:
+        return [name for name, pack in self._things("packs").items() if isinstance(pack, Pack | PackReference)]
 
     @cached_property
     def call_hooks(self) -> list[pluggy.HookImpl]:
@@ -142,6 +149,17 @@ class Registry:
         choices = f"; use module:callable or one of {', '.join(self.agents)}"
         raise AgentError(f"unknown agent {name!r}{respelt(name) or did_you_mean(name, self.agents) or choices}")
 
+    def python_pack(self, name: str) -> Pack:
+        pack = self.parts("packs")[name].thing
+        return resolved(pack) if isinstance(pack, PackReference) else cast("Pack", pack)
+
+    def pack_of(self, task: TaskDefinition) -> Pack | None:
+        """The one that makes the task's environment."""
+        if (name := task.environment) and name not in self.python_packs:
+            hint = did_you_mean(name, self.python_packs)
+            raise TaskError(f"{task.id}: {self.why_absent('packs', name) or f'unknown environment {name!r}{hint}'}")
+        return self.python_pack(name) if name else None
+
     def sandbox(self, name: str) -> Any:
         if name not in self.sandboxes:
             hint = did_you_mean(name, self.sandboxes) or f"; use one of {', '.join(self.sandboxes)}"
@@ -176,6 +194,10 @@ class Registry:
                             continue
                         if offered[JUDGE].source.name == BUILT_IN:
                             del offered[JUDGE]
+                    if part.name in offered and isinstance(part.thing, PackReference):
+                        continue
+                    if part.name in offered and isinstance(offered[part.name].thing, PackReference):
+                        del offered[part.name]
                     if (first := offered.setdefault(part.name, part)).thing != part.thing:
                         raise _clash(first, part)
                     if first is part:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel
 
 from tooltrace_pytest.api.errors import PluginError, UsageError
+from tooltrace_pytest.api.packs import Pack
 from tooltrace_pytest.api.plugins import ModelInfo
 from tooltrace_pytest.api.sandboxes import Sandbox
 from tooltrace_pytest.api.scorers import ScoreContext
@@ -105,6 +106,12 @@ def _reporter(name: str, thing: Any) -> object:
 
 
 def _pack(name: str, thing: Any) -> object:
+    if inspect.isclass(thing) and issubclass(thing, Pack):
+        thing = thing()
+    if isinstance(thing, Pack):
+        if getattr(thing, "name", None) != name:
+            raise PluginError(f"its `name` must be {name!r}, as it is offered")
+        return thing
     if inspect.isclass(thing) and not isinstance(getattr(thing, "pack_dir", ""), str | os.PathLike):
         thing = thing()  # Its `pack_dir` is a property or a method.
     folder = getattr(thing, "pack_dir", thing)

@@ -70,7 +70,8 @@ class Toolset:
             "tools": set(self.allowed) - {each.name for each in task.tools},
             "scorers": {each.type for each in task.assertions},
             "sandboxes": [sandbox_name(self._sandbox, task.sandbox)],
-            "packs": [name for name, folder in registry.packs.items() if folder == self._folder],
+            "packs": [name for name, folder in registry.packs.items() if folder == self._folder]
+            + [name for name in registry.python_packs if name in (task.environment, task.id.partition("/")[0])],
         }
         return credits(registry, used)
 
@@ -78,11 +79,20 @@ class Toolset:
     def shown(self) -> list[ToolSpec]:
         return [spec for spec in self.specs if spec.name == RUN_CODE or not self._only_code]
 
+    def in_turn(self, specs: list[ToolSpec], turn: int) -> list[ToolSpec]:
+        """Without the tools that come with a later message from the user."""
+        later = {each.name for each in self._task.tools if each.shown_from_turn > turn}
+        return [spec for spec in specs if spec.name not in later] if later else specs
+
 
 def _declared_tools(task: TaskDefinition) -> dict[str, RegisteredTool]:
     from tooltrace_pytest.trial.tools.canned import CannedTool
+    from tooltrace_pytest.trial.tools.environment import EnvironmentTool
 
-    return {each.name: adapt_tool(each.name, CannedTool(each)) for each in task.tools}
+    return {
+        each.name: adapt_tool(each.name, CannedTool(each)) if each.replies else EnvironmentTool(each)
+        for each in task.tools
+    }
 
 
 def _is_offered(tool: RegisteredTool | None, agent: str, provider: str | None) -> bool:
