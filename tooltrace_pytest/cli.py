@@ -35,6 +35,7 @@ JOBS = {
     "Share with a team": server.COMMANDS,
 }
 EVERYDAY = [
+    "demo",
     "init",
     "doctor",
     "tasks",

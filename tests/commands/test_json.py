@@ -17,6 +17,7 @@ SWEEP = "benchmark --agent hasty --runs 3"
 # Each tour runs in one project, in order. A line that must not exit 0 starts with its exit code.
 TOURS = {
     "setting up": """
+        demo --no-run new
         init --agent careful --task shop/charge-order --no-ci
         doctor
         self-test

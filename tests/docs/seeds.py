@@ -65,9 +65,6 @@ def the_shop_plugin(project):
 
 def seed(page, project, stack):
     match page:
-        case "README.md":
-            project.write("support.py", "refunds = []\ndef ask(message): refunds.append(message[-3:-1])")
-            project.write("conftest.py", "import pytest, support\n@pytest.fixture\ndef db(): return support")
         case "tasks.md":
             project.write("my_app.py", _MY_APP)
         case "agents.md":

@@ -134,3 +134,9 @@ def test_the_manual_names_every_hook_and_the_example_uses_it():
     hooks = [name for name in vars(hookspecs) if name.startswith("pytest_")]
     for file in (ROOT / "docs/plugins.md", HOOKS / "conftest.py"):
         assert [name for name in hooks if name not in file.read_text()] == []
+
+
+def test_the_wheel_and_the_core_dependencies_run_the_demo(shop):
+    assert "the gate named the task" in shop.cli("demo").out
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert len(closure_of(declared, {})) + 1 < 50

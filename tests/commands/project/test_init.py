@@ -418,3 +418,10 @@ def test_no_model_and_no_output_limit_is_chosen_for_the_user(project, agent):
     config = json.loads((project.root / "tooltrace.config.json").read_text())
     assert (config.keys(), config["model"]) == ({"model", "base_url", "api_key_env"}, "your-model")
     assert (answer["first_run"], answer["notes"]) == (None, ["nothing was run: set model in tooltrace.config.json"])
+
+
+def test_a_project_with_its_own_tasks_can_do_without_the_examples(project):
+    run = project.cli("init", "--no-examples", '--agent-config={"api_key_env": "MODEL_KEY"}', "--json")
+    written = ["tooltrace.config.json", "tooltrace-requirements.txt", ".github/workflows/tooltrace.yml"]
+    assert (run.code, run.json["written"], run.json["first_run"]) == (0, written, None), run
+    assert "secrets.MODEL_KEY" in (project.root / written[-1]).read_text()

@@ -11,9 +11,26 @@ from tooltrace_pytest.commands.options import FOLDER, trust_choice
 from tooltrace_pytest.commands.wrapper import command
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from tooltrace_pytest.api.answers import Answer
 
 _CI_SYSTEMS = click.Choice(["github", "gitlab", "jenkins", "circleci"])
+
+
+@command("demo my-demo")
+@click.argument("folder", metavar="[DIR]", type=FOLDER, required=False)
+@click.option("--no-run", is_flag=True, help="Only write the files.")
+def demo(folder: Path | None, no_run: bool) -> Answer:
+    """Watch the gate catch a bad change, with no model or key.
+
+    It writes a small agent, its tests and a scripted stand-in for its model to DIR, by default a temporary folder.
+    Then it measures the agent, records a baseline, breaks one task and runs the gate, and shows each command.
+    Exits 5 unless the gate names that task.
+    """
+    from tooltrace_pytest.commands.project.demo import demo
+
+    return demo(folder, run=not no_run)
 
 
 @command("init --agent my_app:agent --ci gitlab")
@@ -36,6 +53,7 @@ _CI_SYSTEMS = click.Choice(["github", "gitlab", "jenkins", "circleci"])
     help="Trials of each task in CI.",
 )
 @click.option("--no-ci", is_flag=True, help="Write no pipeline.")
+@click.option("--no-examples", is_flag=True, help="Write no example tasks, for a project that has its own.")
 @click.option("--no-run", is_flag=True, help="Run no task.")
 @click.option("--force", is_flag=True, help="Replace files that exist.")
 @trust_choice
@@ -79,4 +97,4 @@ def doctor(**options: Any) -> Answer:
     return doctor(options)
 
 
-COMMANDS = [init, doctor, self_test]
+COMMANDS = [demo, init, doctor, self_test]

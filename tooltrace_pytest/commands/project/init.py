@@ -94,16 +94,19 @@ def init(
     shards: int,
     runs: int,
     run: bool,
+    no_examples: bool,
     force: bool,
 ) -> Initialised:
     """Nothing is written until all of it has been checked."""
     root, agent = folder.resolve(), agent or ("subprocess" if command else "scripted")
     _require_known(agent, root)
     config = _config(agent, command, agent_config)
-    files = {CONFIG: json.dumps(config, indent=2) + "\n", _EXAMPLE_FILE: template("example.yaml")}
+    files = {CONFIG: json.dumps(config, indent=2) + "\n"}
     if not force and os.path.lexists(root / CONFIG):
         config = read_json(dict[str, Any], root / CONFIG)
-    if agent != "subprocess" or config.get("mcp"):  # Otherwise it cannot call the example's tools.
+    if not no_examples:
+        files[_EXAMPLE_FILE] = template("example.yaml")
+    if not no_examples and (agent != "subprocess" or config.get("mcp")):  # Or it cannot call the example's tools.
         files[str(Path(folder_of_tests(root), _EXAMPLE_TEST))] = template("example.py.txt")
     secrets = _secrets_named(agent, config)
     notes = list(_agent_notes(agent, config, in_ci=bool(ci)))
@@ -130,7 +133,7 @@ def init(
         notes.append(f"{settings.name} was left as it is; for a bare `pytest -m tooltrace`, it should set {keys}")
     named_in = settings.name if settings and settings.content else None
     is_complete = config.get("base_url") != _PLACEHOLDER_URL and config.get("model") != _PLACEHOLDER_MODEL
-    first_run = _first_run(root, agent, task) if run and is_complete else None
+    first_run = _first_run(root, agent, task) if run and is_complete and (task or not no_examples) else None
     if ":" in agent and first_run and first_run.outcome == "failed" and str(first_run.detail).startswith("error:"):
         notes.append(_AGENT_HINT)
     return Initialised(
@@ -209,7 +212,10 @@ def _secrets_named(agent: str, config: dict[str, Any]) -> list[str]:
 
 def _agent_notes(agent: str, config: dict[str, Any], *, in_ci: bool) -> Iterator[str]:
     if agent == "scripted":
-        yield "scripted plays reference solutions and measures no model; choose an agent with --agent or --command"
+        yield (
+            "Python tasks call your agent themselves. For task files, scripted plays reference solutions and measures "
+            "no model; choose an agent with --agent or --command"
+        )
     if config.get("base_url") == _PLACEHOLDER_URL:
         yield f"nothing was run: set base_url and model in {CONFIG}"
     elif config.get("model") == _PLACEHOLDER_MODEL:

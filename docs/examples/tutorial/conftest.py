@@ -1,8 +1,0 @@
-import random
-
-import pytest
-
-
-@pytest.fixture(autouse=True)
-def seeded(trial):
-    random.seed(trial.seed)
