@@ -8,6 +8,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from io import DEFAULT_BUFFER_SIZE
 from itertools import accumulate
 from pathlib import Path
 from typing import Annotated, BinaryIO
@@ -60,13 +61,12 @@ class Workspace:
 
     def open(self, path: str) -> BinaryIO:
         """Open a file for reading."""
-        return os.fdopen(self._open_file(path, os.O_RDONLY), "rb")
+        return open(self._open_file(path, os.O_RDONLY)[0], "rb", buffering=DEFAULT_BUFFER_SIZE)
 
     def read_bytes(self, path: str, limit: int = MAX_READ_BYTES) -> bytes:
         """A whole file. One over `limit` bytes raises `OSError`, so no check runs on a part of it."""
-        descriptor = self._open_file(path, os.O_RDONLY)
+        descriptor, size = self._open_file(path, os.O_RDONLY)
         try:
-            size = os.fstat(descriptor).st_size
             if size > limit:
                 raise OSError(errno.EFBIG, f"file has {size:,} bytes, over the limit of {limit:,}", path)
             return os.read(descriptor, size)
@@ -85,13 +85,13 @@ class Workspace:
     def write(self, path: str, content: str | bytes, *, append: bool = False, mode: int = 0o666) -> None:
         """Write a file, making its folders. `mode` applies to a new file."""
         data = memoryview(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
-        descriptor = self._open_file(path, os.O_WRONLY | os.O_CREAT | (os.O_APPEND if append else 0), mode)
+        descriptor, old_size = self._open_file(path, os.O_WRONLY | os.O_CREAT | (os.O_APPEND if append else 0), mode)
         try:
             size = len(data)
             while data:
                 data = data[os.write(descriptor, data) :]
             # Not O_TRUNC: ext4 flushes a file that was emptied and rewritten as soon as it closes.
-            if not append and os.fstat(descriptor).st_size > size:
+            if not append and old_size > size:
                 os.ftruncate(descriptor, size)
         finally:
             os.close(descriptor)
@@ -109,8 +109,11 @@ class Workspace:
         return self._entries(self._resolve(_checked(path), True), path)
 
     def _entries(self, resolved: str, path: str) -> dict[str, os.stat_result]:
-        with _Descent(self._root, resolved, path) as (parent, name):
-            folder = os.open(name, _FOLDER, dir_fd=parent)
+        if resolved == ".":
+            folder = _open_root(self._root)
+        else:
+            with _Descent(self._root, resolved, path) as (parent, name):
+                folder = os.open(name, _FOLDER, dir_fd=parent)
         try:
             entries = {}
             for name in sorted(os.listdir(folder)):
@@ -153,7 +156,8 @@ class Workspace:
             with self._parent(target, follow=False, create=True) as (new_folder, new_name):
                 os.rename(old_name, new_name, src_dir_fd=old_folder, dst_dir_fd=new_folder)
 
-    def _open_file(self, path: str, flags: int, mode: int = 0o666) -> int:
+    def _open_file(self, path: str, flags: int, mode: int = 0o666) -> tuple[int, int]:
+        """The descriptor, and the file's size."""
         plain, create = _checked(path), bool(flags & os.O_CREAT)
         try:  # Most paths hold no link, and opening without following any is the cheapest way to learn that.
             with _Descent(self._root, plain, path, create=create) as (folder, name):
@@ -163,10 +167,10 @@ class Workspace:
                 raise
             with self._parent(path, create=create) as (folder, name):
                 descriptor = os.open(name, flags | _FILE, mode, dir_fd=folder)
-        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+        if not stat.S_ISREG((facts := os.fstat(descriptor)).st_mode):
             os.close(descriptor)
             raise OSError(errno.EINVAL, "not a regular file", path)
-        return descriptor
+        return descriptor, facts.st_size
 
     def _parent(self, path: str, *, follow: bool = True, create: bool = False) -> "_Descent":
         """The open folder that holds `path`, and its name there.
@@ -199,10 +203,7 @@ class _Descent:
     def __init__(self, root: str, resolved: str, path: str, *, create: bool = False) -> None:
         *folders, self._name = resolved.split("/")
         self._path = path
-        try:
-            self._folder = os.open(root, _FOLDER)
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, ".") from None
+        self._folder = _open_root(root)
         try:
             for folder in folders:
                 if create:
@@ -221,6 +222,13 @@ class _Descent:
         os.close(self._folder)
         if isinstance(error, OSError):
             raise OSError(error.errno, error.strerror, self._path) from None
+
+
+def _open_root(root: str) -> int:
+    try:
+        return os.open(root, _FOLDER)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, ".") from None
 
 
 def _joined(folder: str, name: str) -> str:

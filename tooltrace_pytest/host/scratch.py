@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tooltrace_pytest.api.errors import SandboxError
+from tooltrace_pytest.api.workspace import Workspace
 from tooltrace_pytest.host.processes import end_processes_of
 
 _PREFIX = "tooltrace-scratch-"
@@ -23,6 +24,8 @@ class ScratchSpace:
         self.path = path
         self._folder = folder
         self._numbers = itertools.count(1)
+        self.spare_workspaces: list[Workspace] = []
+        """Empty ones, each alone in its numbered folder. Making and removing folders is slow."""
 
     def new_folder(self) -> Path:
         folder = self._folder / str(next(self._numbers))
@@ -85,7 +88,12 @@ def remove_tree(folder: Path) -> None:
 
 
 def _remove(name: str, parent: int | None) -> None:
-    """As `shutil.rmtree` does, never following a link, in half the system calls. Every trial ends with one."""
+    """As `shutil.rmtree` does, never following a link, in half the system calls."""
+    empty_folder(name, parent)
+    os.rmdir(name, dir_fd=parent)
+
+
+def empty_folder(name: str | Path, parent: int | None = None) -> None:
     descriptor = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
     try:
         for each in os.listdir(descriptor):
@@ -95,7 +103,6 @@ def _remove(name: str, parent: int | None) -> None:
                 _remove(each, descriptor)
     finally:
         os.close(descriptor)
-    os.rmdir(name, dir_fd=parent)
 
 
 def _flatten(top: Path) -> None:

@@ -172,7 +172,8 @@ class Worker:
             )
         folder = file.parent if file else None
         jobs = JobFactory(self.sweep, task, registry, name, agent, config, make_sandbox, folder, withheld)
-        self.code.use_code(user_code(jobs))
+        self.code.use_code(code := user_code(jobs))
+        jobs.has_user_code = bool(code)
         return jobs
 
     def withheld_variables(self, task: TaskDefinition) -> list[str]:

@@ -114,10 +114,13 @@ class Attempt:
                 self._blame_others(error)
         finally:
             self._abort_timeout = None
+            is_contained = self._record.scoring.success is not None and self._is_contained()
             if resources:
                 await resources.release()
             if folder:
-                await self._on_disk(folder.remove)
+                await self._on_disk(folder.recycle if is_contained else folder.remove)
+            if is_contained and self.context:
+                del self.context.trial  # It refers back to the context, and a cycle waits for the collector.
         await _next_stage()
         return self._record
 
@@ -143,7 +146,8 @@ class Attempt:
         if not await self._let_act(live, context, resources):
             return
 
-        folder.reclaim()
+        if not self._is_contained():
+            folder.reclaim()
         ran_commands = resources.own_sandbox or any("exit_code" in call.data for call in record.recorder.calls)
         if live.may_still_be_written or ran_commands:
             await off_loop(folder.replace_with_copy, elsewhere=live.may_still_be_written)
@@ -210,6 +214,11 @@ class Attempt:
             cause = str(error) if isinstance(error, ToolTraceError) else describe_crash(error)
             fault = breakdown(error) or Fault(party="sandbox", evidence=cause)
         self._record.breakdown = fault
+
+    def _is_contained(self) -> bool:
+        """Whether only our own code has acted so far, and none of it still runs. It touches only files."""
+        resources = self._record.resources
+        return bool(self._job.is_built_in and self._is_small and resources and not resources.may_have_run_commands())
 
     async def _on_disk(self, work: Callable[[], T]) -> T:
         if not self._is_small:

@@ -119,6 +119,10 @@ def _interrupt_overdue_code(*_: object) -> None:
         raise TrialOver
 
 
+def _do_nothing() -> None:
+    pass
+
+
 class Clock:
     """Calls `on_expiry` once a trial has used its time."""
 
@@ -164,6 +168,7 @@ class Clock:
     def close(self) -> None:
         self.is_closed = True
         self._timer.cancel()
+        self._on_expiry = _do_nothing  # It refers back to the clock's owner, and a cycle waits for the collector.
         self._watch.deadline_changed(self)
 
     def _now(self) -> float:
@@ -175,7 +180,7 @@ class Clock:
 
 
 @contextmanager
-def interruptible(seconds: float, on_expiry: Callable[[], object] = lambda: None) -> Iterator[None]:
+def interruptible(seconds: float, on_expiry: Callable[[], object] = _do_nothing) -> Iterator[None]:
     """Under an `InterruptingWatch`, code in the block that holds up the loop for this long gets a `TimeoutError`."""
     loop = running_loop()
     watch = current_watch.get() if loop else None

@@ -11,7 +11,7 @@ from tooltrace_pytest.api.errors import SandboxError, exhaustion
 from tooltrace_pytest.api.sandboxes import Sandbox, SandboxFactory, SandboxSetup
 from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.api.workspace import Workspace
-from tooltrace_pytest.host.scratch import ScratchSpace, remove_tree
+from tooltrace_pytest.host.scratch import ScratchSpace, empty_folder, remove_tree
 from tooltrace_pytest.trial.faults.files import disturb_workspace
 from tooltrace_pytest.trial.plugins.sandboxes import guarded_sandbox
 from tooltrace_pytest.trial.prepared_task import PreparedTask
@@ -27,17 +27,24 @@ class TrialFolder:
     def __init__(self, task: TaskDefinition, scratch: ScratchSpace) -> None:
         self._task = task
         self._scratch = scratch
-        self._path = scratch.new_folder()
-        self.files = Workspace(self._path / "workspace")
+        try:
+            self.files, self._is_new = scratch.spare_workspaces.pop(), False
+        except IndexError:
+            self.files, self._is_new = Workspace(scratch.new_folder() / "workspace"), True
         self.before: dict[str, bytes] = {}
         """The workspace as the agent first sees it."""
         self.executable: set[str] = set()
         self.fired_faults: list[int] = []
 
+    @property
+    def _path(self) -> Path:
+        return self.files.root.parent
+
     def fill(self, prepared: PreparedTask) -> None:
         task = self._task
         self.before, self.executable = prepared.files, set(task.executable_files)
-        self.files.root.mkdir()
+        if self._is_new:
+            self.files.root.mkdir()
         for path, content in prepared.files.items():
             self.files.write(path, content, mode=0o777 if path in self.executable else 0o666)
         if task.fixtures:
@@ -56,13 +63,13 @@ class TrialFolder:
         self.executable = {path for path, mode in found.items() if mode & stat.S_IXUSR}
 
     def open_sandbox(
-        self, make_sandbox: SandboxFactory, *, image: str | None, scripted: bool, may_hang: bool = True, **grants: Any
+        self, make_sandbox: SandboxFactory, *, image: str | None, scripted: bool, **grants: Any
     ) -> Sandbox:
         fixtures = self._path / "fixtures" if self._task.fixtures else None
         setup = SandboxSetup(
             self._task, self.files.root, fixtures, self._scratch.path, self._task.image or image, scripted, **grants
         )
-        return guarded_sandbox(make_sandbox, setup, may_hang=may_hang)
+        return guarded_sandbox(make_sandbox, setup)
 
     def reclaim(self) -> None:
         """Make the workspace a readable folder again, so that wrecking it cannot dodge a verdict."""
@@ -77,8 +84,7 @@ class TrialFolder:
         original = self._scratch.new_folder()
         self._path.rename(original)
         if elsewhere:
-            self._path = self._scratch.new_folder()
-            self.files = Workspace(self._path / "workspace")
+            self.files = Workspace(self._scratch.new_folder() / "workspace")
         if _is_too_large_to_copy(Workspace(original)):
             original.rename(self._path)
             return
@@ -97,6 +103,15 @@ class TrialFolder:
 
     def remove(self) -> None:
         remove_tree(self._path)
+
+    def recycle(self) -> None:
+        """In place of `remove`, if nothing but our own file access has touched it. Another trial gets it empty."""
+        try:
+            empty_folder(self.files.root)
+        except (OSError, RecursionError):
+            self.remove()
+        else:
+            self.remove() if self._task.fixtures else self._scratch.spare_workspaces.append(self.files)
 
 
 def _is_too_large_to_copy(files: Workspace) -> bool:

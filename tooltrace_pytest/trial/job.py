@@ -88,6 +88,8 @@ class Job:
     agent_config: Mapping[str, Any]
     make_sandbox: SandboxFactory
     toolset: Toolset
+    is_built_in: bool = False
+    """It is known that only our own code runs in it, apart from any commands."""
 
     @property
     def time_limit(self) -> float:
@@ -111,6 +113,7 @@ class JobFactory:
     make_sandbox: SandboxFactory
     folder: Path | None = None
     withheld_variables: Sequence[str] = ()
+    has_user_code: bool = True
     _latest: tuple[PreparedTask, Toolset] | None = field(default=None, repr=False)
 
     def job(self, request: TrialRequest | None = None) -> Job:
@@ -131,7 +134,9 @@ class JobFactory:
             task = prepared.task
             self._latest = prepared, Toolset(task, self.registry, self.agent_name, self.agent.provider, **choices)
         prepared, toolset = self._latest
-        return Job(sweep, request, seed, prepared, self.agent, self.agent_config, self.make_sandbox, toolset)
+        has_others_code = self.has_user_code or request.task or toolset.plugins or prepared.pack
+        is_ours = self.agent.acts_through_tools and not has_others_code
+        return Job(sweep, request, seed, prepared, self.agent, self.agent_config, self.make_sandbox, toolset, is_ours)
 
     def forget(self) -> None:
         """A large sweep cannot hold every task's files twice."""

@@ -3,7 +3,8 @@
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeVar
+from operator import attrgetter
+from typing import Any, Self, TypeVar, cast
 
 from tooltrace_pytest.api.agents import ModelTurn
 from tooltrace_pytest.api.results import TokenUsage, UsageMetadata, UsagePart
@@ -99,7 +100,7 @@ class Recorder:
             total = _total([tokens.prompt_tokens, tokens.completion_tokens])
             turn = turn.model_copy(update={"tokens": tokens.model_copy(update={"total_tokens": total})})
         self.turns.append(turn)
-        self.add("model_turn", **turn.model_dump(exclude_defaults=True))
+        self._append("model_turn", turn.model_dump(exclude_defaults=True))
         return turn
 
     def remove_turn(self, turn: ModelTurn) -> None:
@@ -109,7 +110,7 @@ class Recorder:
 
     def usage(self) -> UsageMetadata:
         turns = self.turns
-        retries = sum(event == "provider_retry" for _, event, _ in self.events)
+        retries = [event for _, event, _ in self.events].count("provider_retry")
         abandoned = [payload for _, event, payload in self.events if event == "abandoned_request"]
         budgeted = sum(turn.cost_usd or turn.min_cost_usd or 0 for turn in turns)
         budgeted += sum(each["cost_usd"] or 0 for each in abandoned)
@@ -117,11 +118,12 @@ class Recorder:
         if not turns:
             cost = _total(lost) if lost else None
             return UsageMetadata(retries=retries, cost_usd=cost, budgeted_usd=None if cost else budgeted or None)
-        counts = {name: _total([getattr(turn.tokens, name, None) for turn in turns]) for name in _TOKEN_KINDS}
+        by_kind = zip(*[_token_counts(turn.tokens or _NO_TOKENS) for turn in turns], strict=True)
+        counts = {name: sum(each) for name, each in zip(_TOKEN_KINDS, by_kind, strict=True) if None not in each}
         cost = _total([turn.cost_usd for turn in turns] + lost)
         first_tokens = _total([turn.time_to_first_token_ms for turn in turns])
         return UsageMetadata(
-            tokens=TokenUsage(**counts) if any(count is not None for count in counts.values()) else None,
+            tokens=TokenUsage(**counts) if counts else None,
             model_time_ms=_total([turn.duration_ms for turn in turns]),
             provider_cost_reported=cost if all(turn.cost_reported for turn in turns) else None,
             currency=None if cost is None else "USD",
@@ -136,6 +138,8 @@ class Recorder:
 
 
 _TOKEN_KINDS = tuple(TokenUsage.model_fields)
+_NO_TOKENS = TokenUsage()
+_token_counts = attrgetter(*_TOKEN_KINDS)
 
 
 def _parts(turns: Sequence[ModelTurn]) -> list[UsagePart]:
@@ -158,5 +162,4 @@ def _parts(turns: Sequence[ModelTurn]) -> list[UsagePart]:
 
 def _total(parts: Sequence[Number | None]) -> Number | None:
     """None if any part is unknown: the sum of the rest would understate it."""
-    known = [part for part in parts if part is not None]
-    return round(sum(known), 12) if len(known) == len(parts) else None
+    return None if None in parts else round(sum(cast("Sequence[Number]", parts)), 12)

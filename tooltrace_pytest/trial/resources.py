@@ -36,15 +36,12 @@ class TrialResources:
     def sandbox(self, **grants: Any) -> Sandbox:
         job = self._job
         grants |= {"private_paths": job.sweep.private_paths, "waiting": lambda: self.waiting()}
-        is_ours = (
-            getattr(job.make_sandbox, "__module__", "").startswith("tooltrace_pytest.")
-            and job.toolset.has_built_in_sandbox
-        )
-        made = self._folder.open_sandbox(
-            job.make_sandbox, image=job.sweep.image, scripted=job.agent.scripted, may_hang=not is_ours, **grants
-        )
+        made = self._folder.open_sandbox(job.make_sandbox, image=job.sweep.image, scripted=job.agent.scripted, **grants)
         self._sandboxes.append(made)
         return made
+
+    def may_have_run_commands(self) -> bool:
+        return any(each.isolation().sandbox != "unused" for each in self._sandboxes)
 
     def agents_sandbox(self, **grants: Any) -> Sandbox:
         self.own_sandbox = self.sandbox(**grants)
@@ -70,3 +67,4 @@ class TrialResources:
         for sandbox in self._sandboxes:
             with suppress(SandboxError, OSError):  # The verdict stands; the sweep's own clean-up tries again.
                 await sandbox.stop()
+        self._sandboxes.clear()  # They refer back to this, and a cycle waits for the collector.

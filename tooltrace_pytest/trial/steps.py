@@ -90,6 +90,7 @@ class Steps:
             self.clock.close()
             if unfinished := [task for task in self._running if task.cancel()]:
                 _abandoned.extend((await asyncio.wait(unfinished, timeout=_GRACE_SECONDS))[1])
+            self._running.clear()
         return self._endings[0]
 
     def begin(self, step: int) -> None:

@@ -288,7 +288,7 @@ def _prepare_once(items: Sequence[pytest.Item], jobs: Sequence[JobFactory]) -> N
         if size < _PREPARED_BYTES and not each.task.family:
             job = each.job()
             size += len(job.prepared.stored_form)
-            _ = job.prepared.fingerprint, job.prepared.expected_paths, job.toolset.has_built_in_sandbox
+            _ = job.prepared.fingerprint, job.prepared.expected_paths, job.toolset.plugins
 
 
 def _exit_trial_alone(pytest_pid: int, real_exit: Callable[[int], NoReturn], code: int) -> NoReturn:

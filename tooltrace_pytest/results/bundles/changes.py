@@ -6,6 +6,7 @@ import os
 import re
 import stat
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -20,6 +21,7 @@ MAX_TOTAL_BYTES = 32 * 2**20
 MAX_ENTRIES = 10_000
 MAX_DEPTH = 100
 _MAX_DIFF_LINES = 2_000  # difflib takes cubic time at worst.
+_SHORT_TEXTS = 4_000
 _UMASK = os.umask(0o022)  # It can be read only by setting it.
 os.umask(_UMASK)
 _LINE = re.compile(r".*\n|.+")  # `splitlines` would also split at form feeds and the like.
@@ -142,11 +144,20 @@ def _body(change: Change, old_text: str) -> Iterator[str]:
     elif change.kind == "base64" or "\0" in change.content or "\0" in old_text:
         yield "(binary file)"
     else:
-        old, new = _LINE.findall(old_text), _LINE.findall(change.content)
-        if max(len(old), len(new)) > _MAX_DIFF_LINES:
-            yield f"({len(old):,} lines before, {len(new):,} after: too long to compare here)"
-            return
-        for line in list(difflib.unified_diff(old, new))[2:]:
-            yield line.removesuffix("\n")
-            if old and new and not line.endswith("\n") and old[-1].endswith("\n") != new[-1].endswith("\n"):
-                yield "\\ No newline at end of file"
+        is_short = len(old_text) + len(change.content) <= _SHORT_TEXTS
+        yield from (_remembered_hunks if is_short else _hunks)(old_text, change.content)
+
+
+def _hunks(old_text: str, new_text: str) -> tuple[str, ...]:
+    old, new = _LINE.findall(old_text), _LINE.findall(new_text)
+    if max(len(old), len(new)) > _MAX_DIFF_LINES:
+        return (f"({len(old):,} lines before, {len(new):,} after: too long to compare here)",)
+    lines = []
+    for line in list(difflib.unified_diff(old, new))[2:]:
+        lines.append(line.removesuffix("\n"))
+        if old and new and not line.endswith("\n") and old[-1].endswith("\n") != new[-1].endswith("\n"):
+            lines.append("\\ No newline at end of file")
+    return tuple(lines)
+
+
+_remembered_hunks = lru_cache(maxsize=128)(_hunks)  # A task's trials often make the same edit.

@@ -9,6 +9,7 @@ import json
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from tooltrace_pytest.api.text import clip
@@ -39,13 +40,15 @@ _USUAL_PATH = re.compile(
 
 def stored_config(config: Mapping[str, Any], redactor: Redactor, public: Collection[str] = ()) -> dict[str, Any]:
     """`public` has further keys to keep, each a name or a dotted path. Storing the result again changes nothing."""
+    return dict(_stored(config, (), redactor, public))
 
-    def stored(value: Any, path: tuple[str, ...]) -> Any:
-        if isinstance(value, Mapping) and len(path) < 50:
-            return {redactor.text(str(key)): stored(each, (*path, str(key))) for key, each in value.items()}
-        return _hidden(value, path, public) or redactor.data(value, by_key=False)
 
-    return dict(stored(config, ()))
+def _stored(value: Any, path: tuple[str, ...], redactor: Redactor, public: Collection[str]) -> Any:
+    if isinstance(value, Mapping) and len(path) < 50:
+        return {
+            redactor.text(str(key)): _stored(each, (*path, str(key)), redactor, public) for key, each in value.items()
+        }
+    return _hidden(value, path, public) or redactor.data(value, by_key=False)
 
 
 def safe_config(config: Mapping[str, Any], public: Collection[str] = ()) -> dict[str, Any]:
@@ -119,20 +122,19 @@ def _leaves(value: object, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[s
 
 
 def _is_public(path: tuple[str, ...], public: Collection[str]) -> bool:
-    return any(f".{key}." in f".{'.'.join(path)}." for key in public)
+    return bool(public) and any(f".{key}." in f".{'.'.join(path)}." for key in public)
 
 
 def _hidden(value: Any, path: tuple[str, ...], public: Collection[str]) -> str | None:
     """What is stored in place of a value. None if it is kept."""
     if value is None or isinstance(value, bool) or _is_empty(value) or _is_public(path, public):
         return None
-    name, keys = snake_case(path[-1]), path[2:] if path[0] == BY_AGENT else path
-    is_credential = secrecy_of(name) == "credential"
-    if _HARMLESS.fullmatch(name) and (_is_number(value) or not is_credential) and not _holds_configs(name, value):
+    name, is_harmless, is_credential, is_in_credential = _read_path(path)
+    if is_harmless and (_is_number(value) or not is_credential) and not _holds_configs(name, value):
         return None
     if name.endswith("_env") and _VARIABLES.fullmatch(" ".join(map(str, value if type(value) is list else [value]))):
         return None
-    if any(secrecy_of(key) == "credential" for key in keys):
+    if is_in_credential:
         return REDACTED
     if _is_number(value) and (secrecy_of(name) is None or isinstance(value, float)):
         return None if isinstance(value, float) or abs(value) < _LONG_NUMBER else _mark(_as_text(value))
@@ -143,6 +145,14 @@ def _hidden(value: Any, path: tuple[str, ...], public: Collection[str]) -> str |
         rest = rest if _USUAL_PATH.fullmatch(rest) else f"/{_mark(rest[1:])}"
         return scheme + f"{REDACTED}@" * bool(user) + host + rest
     return _mark(_as_text(value))
+
+
+@lru_cache(maxsize=256)
+def _read_path(path: tuple[str, ...]) -> tuple[str, bool, bool, bool]:
+    """Its last key in snake case; whether that is harmless; whether it names a credential; whether any key does."""
+    name, keys = snake_case(path[-1]), path[2:] if path[0] == BY_AGENT else path
+    is_in_credential = any(secrecy_of(key) == "credential" for key in keys)
+    return name, bool(_HARMLESS.fullmatch(name)), secrecy_of(name) == "credential", is_in_credential
 
 
 def _is_empty(value: Any) -> bool:

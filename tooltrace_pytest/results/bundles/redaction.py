@@ -88,6 +88,7 @@ class Redactor:
         self._shapes += [((home.lower(),), pattern) for home, pattern in _home_folder()]
         self._hints = [(hint, shape) for hints, shape in self._shapes for hint in hints]
         self._short_text = lru_cache(maxsize=2048)(self._text)
+        self._key = lru_cache(maxsize=512)(self._read_key)
         self.learn_environment()
 
     def learn_environment(self) -> None:
@@ -127,7 +128,7 @@ class Redactor:
         secret = secret.strip()
         if len(secret) >= _SHORTEST_SECRET and secret not in self._known and REDACTED not in secret:
             self._known = sorted({*self._known, *_spellings(secret)}, key=len, reverse=True)
-            self._short_text.cache_clear()
+            self._forget_texts()
 
     def _learn_parts(self, text: str) -> None:
         for kind, secret in secrets_in(text):
@@ -147,7 +148,11 @@ class Redactor:
             is_ordinary = len(secret) < _SHORTEST_WORD or secret.lower() in ORDINARY_WORDS
             before = _BEFORE_PASSWORD if is_ordinary else _START
             self._words |= {each: rf"{before}({re.escape(each)})(?![A-Za-z0-9])" for each in _spellings(secret)}
-            self._short_text.cache_clear()
+            self._forget_texts()
+
+    def _forget_texts(self) -> None:
+        self._short_text.cache_clear()
+        self._key.cache_clear()
 
     def known_in(self, text: str) -> set[str]:
         """The remembered values that `text` holds."""
@@ -197,17 +202,26 @@ class Redactor:
 
     def _mapping(self, mapping: Mapping[Any, Any], by_key: bool, depth: int) -> dict[str, Any]:
         # Every event of every trial passes here, so the common values take no further call.
-        clean = {}
+        clean, read_key, short_text = {}, self._key, self._short_text
         for key, value in mapping.items():
-            name = str(key)
-            if isinstance(value, str):
-                is_labelled = by_key and len(value) >= _SHORTEST_SECRET and _is_label(name)
-                is_secret = is_labelled and (_is_secret_key(name) or any(secrets_in(f"{name}: {value[:200]}")))
-                value = REDACTED if is_secret else self.text(str.__str__(value))
-            elif value is not None and not (type(value) is int and -_PLAIN_INT < value < _PLAIN_INT):
+            name, kind = key if type(key) is str else str(key), type(value)
+            clean_name, is_label = read_key(name) if len(name) <= _SHORT else self._read_key(name)
+            if kind is str and not is_label and len(value) <= _SHORT:
+                value = short_text(value)
+            elif value is None or kind is bool or (kind is int and -_PLAIN_INT < value < _PLAIN_INT):
+                pass
+            elif kind is dict and depth <= _MAX_DEPTH:
+                value = self._mapping(value, by_key, depth + 1)
+            elif is_label and by_key and isinstance(value, str) and _is_secret_under(name, value):
+                value = REDACTED
+            else:
                 value = self.data(value, by_key=by_key, depth=depth)
-            clean[self._short_text(name) if len(name) <= _SHORT else self._text(name)] = value
+            clean[clean_name] = value
         return clean
+
+    def _read_key(self, name: str) -> tuple[str, bool]:
+        """The key without secrets, and whether it may be the label of one."""
+        return self._text(name), bool(_LABEL.search(name) or _SECRET_KEY.search(name))
 
 
 def secrets_in(text: str, shapes: Iterable[Shape] = SHAPES) -> Iterator[tuple[str, str]]:
@@ -236,15 +250,11 @@ def _spellings(secret: str) -> set[str]:
     return {secret, quote(secret, "", errors="replace"), unquote(secret), json.dumps(secret)[1:-1]}
 
 
-@lru_cache(maxsize=512)
-def _is_label(key: str) -> bool:
+def _is_secret_under(label: str, text: str) -> bool:
     """Under a key such as `nextToken`, text counts as a secret only if it looks like one."""
-    return bool(_LABEL.search(key)) or _is_secret_key(key)
-
-
-@lru_cache(maxsize=512)
-def _is_secret_key(key: str) -> bool:
-    return bool(_SECRET_KEY.search(key))
+    if len(text) < _SHORTEST_SECRET:
+        return False
+    return bool(_SECRET_KEY.search(label)) or any(secrets_in(f"{label}: {text[:200]}"))
 
 
 def _without_secret(found: re.Match[str]) -> str:

@@ -67,7 +67,7 @@ class RebuiltWorkspace(Workspace):
             with self._parent(path) as (parent, name):
                 os.chmod(name, mode & 0o1777, dir_fd=parent)
 
-    def _open_file(self, path: str, flags: int, mode: int = 0o666) -> int:
+    def _open_file(self, path: str, flags: int, mode: int = 0o666) -> tuple[int, int]:
         if lost := self._lost.get(self._resolve(posixpath.normpath(path), True)) if self.gap else None:
             raise CannotCheck(lost)
         return super()._open_file(path, flags, mode)

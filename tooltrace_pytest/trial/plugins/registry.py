@@ -20,7 +20,7 @@ from tooltrace_pytest.trial.agents import import_agent, respelt
 from tooltrace_pytest.trial.crashes import describe_crash
 from tooltrace_pytest.trial.plugins.capabilities import agent_for
 from tooltrace_pytest.trial.plugins.packs import PackReference, resolved
-from tooltrace_pytest.trial.plugins.sandboxes import ProviderSandbox, is_provider
+from tooltrace_pytest.trial.plugins.sandboxes import ProviderSandbox, is_provider, made_in_time
 from tooltrace_pytest.trial.plugins.sources import BUILT_IN, Absence, Part, Source, check_api_range, source_of_module
 from tooltrace_pytest.trial.plugins.trust import Trust
 from tooltrace_pytest.trial.plugins.typed_functions import TypedFunction
@@ -173,7 +173,7 @@ class Registry:
             raise SandboxError(f"the task asks for the unknown sandbox {name!r}{did_you_mean(name, self.sandboxes)}")
         if self.trust.is_isolated:
             return self._isolated_sandbox(name, setup, SandboxError if name != chosen else UsageError)
-        sandbox: Sandbox = self.sandbox(name)(setup)
+        sandbox = made_in_time(self.sandbox(name), setup)
         if name != chosen and not setup.scripted and (name == "local" or isinstance(sandbox, ProviderSandbox)):
             raise SandboxError(f"the task asks for no isolation; allow that with --tooltrace-sandbox {name}")
         return sandbox
@@ -219,7 +219,7 @@ class Registry:
             raise UsageError("the agent asks for the network, which --trust isolated withholds")
         if reason := self.trust.refusal_of_variables(setup.task):  # For what is not collected, such as a rescoring.
             raise SandboxError(f"{setup.task.id}: {reason}")
-        sandbox: Sandbox = self.sandbox(name)(replace(setup, scripted=False))  # A script too must be isolated.
+        sandbox = made_in_time(self.sandbox(name), replace(setup, scripted=False))  # A script too must be isolated.
         if not getattr(sandbox, "cuts_network", False):
             raise error(f"--trust isolated needs a sandbox with no network, and {name} does not declare cuts_network")
         return sandbox

@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,11 +18,10 @@ STOP_SECONDS = 60.0
 START_SECONDS = 600.0
 
 
-def guarded_sandbox(make: Callable[[SandboxSetup], Sandbox], setup: SandboxSetup, *, may_hang: bool = True) -> Sandbox:
+def guarded_sandbox(make: Callable[[SandboxSetup], Sandbox], setup: SandboxSetup) -> Sandbox:
     """Whatever goes wrong in this sandbox is a `SandboxError`, and so is not held against the agent."""
     try:
-        with interruptible(STOP_SECONDS) if may_hang else nullcontext():
-            sandbox = make(setup)
+        sandbox = made_in_time(make, setup)
     except ToolTraceError:
         raise
     except (Exception, SystemExit) as error:
@@ -31,6 +29,14 @@ def guarded_sandbox(make: Callable[[SandboxSetup], Sandbox], setup: SandboxSetup
     if not isinstance(sandbox, Sandbox):
         raise SandboxError(f"the sandbox cannot start: its factory gave {type(sandbox).__name__}, not a Sandbox")
     return sandbox if type(sandbox).__module__.startswith("tooltrace_pytest.") else GuardedSandbox(sandbox, setup)
+
+
+def made_in_time(make: Callable[[SandboxSetup], Sandbox], setup: SandboxSetup) -> Sandbox:
+    """Raises `TimeoutError` if a factory that is not ours hangs."""
+    if str(getattr(make, "__module__", "")).startswith("tooltrace_pytest."):
+        return make(setup)
+    with interruptible(STOP_SECONDS):
+        return make(setup)
 
 
 class GuardedSandbox(Sandbox):

@@ -73,6 +73,10 @@ class TypedFunction:
         return contexts, [each for each in every if each.kind in _NAMED and each.name not in contexts]
 
     @cached_property
+    def _is_async(self) -> bool:
+        return is_async(self.function)
+
+    @cached_property
     def _names(self) -> list[str]:
         return [each.name for each in self._signature[1]]
 
@@ -115,4 +119,6 @@ class TypedFunction:
             arguments = dict(zip(self._names, vars(valid).values(), strict=True))
         for name in self._signature[0]:
             arguments[name] = context
+        if self._is_async and running_loop():
+            return await self.function(**arguments)
         return await call_anywhere(self.function, **arguments)

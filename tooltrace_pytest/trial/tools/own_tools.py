@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import itertools
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -38,7 +38,7 @@ class Mock:
 class OwnTools:
     def __init__(self) -> None:
         self.mocks: dict[str, Mock] = {}
-        self.dispatched: Counter[str] = Counter()
+        self.dispatched: defaultdict[str, int] = defaultdict(int)
         """The calls that came through us. The trace may hold more, which were only seen in a model's reply."""
         self.last_answer: ToolCall | None = None
         self.is_bridged = False

@@ -32,7 +32,7 @@ def _out_of_reach(trial: "LiveTrial", tool: str) -> str | None:
     dispatcher, cure = trial.steps.dispatcher, unsupported[0] if unsupported else CURE
     dispatched = dispatcher.own_tools.dispatched
     asked = sum(call.tool == tool and not call.data.get("invalid") for call in trial.observed.all_calls())
-    if asked > dispatched[tool] and not _is_always_routed(trial, tool):
+    if asked > dispatched.get(tool, 0) and not _is_always_routed(trial, tool):
         return f"its call was seen only in the model's messages; {cure}"
     # An experiment may take a task file's tool away and leave its fault, so every registered tool counts there.
     tasks_tools = dispatcher.offered if is_python_task(trial.task) else trial.job.toolset.known

@@ -57,10 +57,6 @@ class Toolset:
         ]
 
     @cached_property
-    def has_built_in_sandbox(self) -> bool:
-        return not any(part.startswith("sandbox:") for use in self.plugins for part in use.parts)
-
-    @cached_property
     def plugins(self) -> list[PluginUse]:
         """Those that take part in each trial of this agent at this task."""
         task, registry = self._task, self._registry
