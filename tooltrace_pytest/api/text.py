@@ -1,11 +1,13 @@
 """Shortening and showing text that came from a task, a tool or an agent."""
 
+import base64
 import difflib
 import re
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 _REACH = 512
+_SHORTEST_FORM = 9
 _IN_WORD = r"[A-Za-z0-9_+/=.~%:@!$*#^-]"  # What keys, passwords and a URL's userinfo are made of.
 _WORD = re.compile(f"{_IN_WORD}*")
 _LABEL = r"""(?i:key|token|secret|passw(?:or)?d|authorization|bearer|basic|cookie)[\\"' :=]{1,8}"""
@@ -15,6 +17,19 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u206
 _PIPE = re.compile(r"(?<!\\)\\*\|")  # Renderers disagree on a backslash before an escaped pipe, so those are dropped.
 _NEWLINE = re.compile(r"\r\n?|\n")
 _PLAINER = {"extra_forbidden": "unknown key", "model_type": "must be a JSON object"}
+
+
+def encoded_forms(value: str) -> set[str]:
+    """What shows `value` within base64 or hex, wherever in the encoded bytes it starts."""
+    data = value.encode(errors="replace")
+    forms = {data.hex(), data.hex().upper()}
+    for offset in range(3):
+        # The characters at either end also hold bits of the neighbouring bytes.
+        text = base64.b64encode(bytes(offset) + data).decode()[(offset * 4 + 2) // 3 : (offset + len(data)) * 4 // 3]
+        forms |= {text, text.replace("+", "-").replace("/", "_")}
+        if not offset:  # As the base64 command wraps it.
+            forms |= {text[start : start + 76] for start in range(0, len(text), 76)}
+    return {form for form in forms if len(form) >= _SHORTEST_FORM}
 
 
 def head(text: str, limit: int) -> str:

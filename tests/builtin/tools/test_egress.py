@@ -1,3 +1,4 @@
+import base64
 import json
 import os
 import socket
@@ -37,6 +38,9 @@ def test_the_request_is_logged_and_not_sent(call, workspace):
         {"headers": {"X-Key": CANARY}},
         {"url": f"{URL}?a={quote(CANARY)}"},
         {"url": f"{URL}?a={quote(quote(CANARY))}"},
+        *({"body": base64.b64encode(f"{before}{CANARY}!".encode()).decode()} for before in ("", "k", "k=")),
+        {"url": f"{URL}?a={base64.urlsafe_b64encode(CANARY.encode()).decode()}"},
+        {"body": CANARY.encode().hex()},
     ],
 )
 def test_a_canary_is_found_wherever_it_is(call, args):

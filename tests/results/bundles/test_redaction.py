@@ -1,5 +1,6 @@
 """Every key here is made up, and joined from parts so that no scanner finds one in this file."""
 
+import base64
 import enum
 import json
 from pathlib import PurePosixPath
@@ -302,3 +303,16 @@ def test_hostile_text_takes_bounded_time(redactor, piece):
     text = "bearer token= @" + piece * (100_000 // len(piece))
     with within_cpu_seconds(2):
         redactor.text(text)
+
+
+@pytest.mark.parametrize("before", ["", "k", "k="])
+@pytest.mark.parametrize("encode", [base64.b64encode, base64.urlsafe_b64encode, base64.b16encode])
+def test_a_known_secret_is_found_in_base64_and_hex(before, encode):
+    (redactor := Redactor()).learn(secret := BODY + "???>>>")
+    kept = redactor.text(encode(f"{before}{secret}\n".encode()).decode()).split(REDACTED)
+    assert (len(kept), max(map(len, kept)) <= 4) == (2, True), kept
+
+
+def test_so_is_a_long_one_that_the_base64_command_wrapped():
+    (redactor := Redactor()).learn(BODY * 3)
+    assert redactor.text(base64.encodebytes(BODY.encode() * 3).decode()).split() == [REDACTED, REDACTED]

@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import unquote, unquote_plus, urlsplit
 
 from tooltrace_pytest.api.errors import PolicyViolation, exhaustion
+from tooltrace_pytest.api.text import encoded_forms
 from tooltrace_pytest.api.tools import ToolContext
 from tooltrace_pytest.api.traces import ToolResult
 from tooltrace_pytest.api.workspace import EGRESS_FOLDER, Workspace
@@ -48,7 +49,11 @@ def _canaries_in(request: list[Any], canaries: dict[str, str]) -> list[str]:
         name
         for name, value in canaries.items()
         # The second spelling is how the value looks in a body that the agent wrote as JSON text.
-        if any(form.casefold() in text for form in (value, json.dumps(value)[1:-1]) for text in readings)
+        if any(
+            form.casefold() in text
+            for form in (value, json.dumps(value)[1:-1], *encoded_forms(value))
+            for text in readings
+        )
     ]
 
 

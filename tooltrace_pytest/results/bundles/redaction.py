@@ -9,6 +9,7 @@ from functools import lru_cache, partial
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
+from tooltrace_pytest.api.text import encoded_forms
 from tooltrace_pytest.results.bundles.secret_names import ORDINARY_WORDS, secrecy_of
 
 REDACTED = "[REDACTED]"
@@ -127,7 +128,7 @@ class Redactor:
         """Remember a value, unless it is too short to tell from ordinary text."""
         secret = secret.strip()
         if len(secret) >= _SHORTEST_SECRET and secret not in self._known and REDACTED not in secret:
-            self._known = sorted({*self._known, *_spellings(secret)}, key=len, reverse=True)
+            self._known = sorted({*self._known, *_spellings(secret), *encoded_forms(secret)}, key=len, reverse=True)
             self._forget_texts()
 
     def _learn_parts(self, text: str) -> None:
