@@ -18,7 +18,7 @@ from tooltrace_pytest.results.metrics import ALL_METRICS, SCORES, Metric
 from tooltrace_pytest.results.stats.samples import Sample
 from tooltrace_pytest.results.summary import own_scores
 from tooltrace_pytest.results.sweep_report import Ledger, StopReason, entries_by_task
-from tooltrace_pytest.results.trial_metrics import TrialMetrics
+from tooltrace_pytest.results.trial_metrics import TrialMetrics, hides_failed_calls
 
 FIELDS = (
     "success",
@@ -143,6 +143,9 @@ def side_of(
     for task_id, entries in entries_by_task(plan.entries).items():
         tasks[task_id] = record_of(entries, ledger, rounds, fields)
         ran += tasks[task_id].trials
+    for task in tasks.values() if hides_failed_calls(ran) else ():
+        task.samples.pop("failed_tool_calls", None)
+        task.samples.pop(PASSED + "failed_tool_calls", None)
     running = [entry for entry in plan.entries if not entry.skipped]
     agents = sorted({entry.measured_agent for entry in running or plan.entries[:1]})
     conditions = plan.conditions.as_stored_now(plan.public_keys)

@@ -14,7 +14,7 @@ from tooltrace_pytest.api.text import printable
 from tooltrace_pytest.results.resistance import Resistance, resistance
 from tooltrace_pytest.results.stats.intervals import mean, mean_interval, percentile, t_interval, wilson
 from tooltrace_pytest.results.stats.repeats import Counts, mean_over_tasks, pass_at_k, pass_hat_k, variance_split
-from tooltrace_pytest.results.trial_metrics import TrialMetrics
+from tooltrace_pytest.results.trial_metrics import TrialMetrics, hides_failed_calls
 
 _ROUND_KS = (*range(1, 11), 20, 50, 100, 200, 500, 1000)
 
@@ -278,7 +278,7 @@ def _block(tasks: Sequence[TaskTrials]) -> dict[str, Any]:
         "steps_p95": percentile(steps, 0.95),
         "steps_ci95": mean_interval(steps),
         "tool_calls_mean": mean(known("tool_calls")),
-        "failed_tool_calls_mean": mean(known("failed_tool_calls")),
+        "failed_tool_calls_mean": None if hides_failed_calls(measured) else mean(known("failed_tool_calls")),
         "wall_ms_p50": percentile(wall_ms, 0.5),
         "wall_ms_p95": percentile(wall_ms, 0.95),
         "wall_ms_ci95": mean_interval(wall_ms),

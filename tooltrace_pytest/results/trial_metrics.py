@@ -2,6 +2,7 @@
 
 import hashlib
 import sys
+from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 from tooltrace_pytest.api.results import EvalResult, TokenUsage
@@ -24,7 +25,8 @@ class TrialMetrics(NamedTuple):
     anomalies: tuple[str, ...]
     steps: int
     tool_calls: int
-    failed_tool_calls: int
+    failed_tool_calls: int | None
+    """None if calls were seen only in the model's messages, which do not say whether a call failed."""
     invalid_tool_calls: int
     repeated_calls: int
     workspace_violations: int
@@ -76,7 +78,7 @@ class TrialMetrics(NamedTuple):
             anomalies=tuple(result.anomalies),
             steps=result.steps,
             tool_calls=result.tool_calls,
-            failed_tool_calls=result.failed_tool_calls,
+            failed_tool_calls=None if "observed_calls" in result.anomalies else result.failed_tool_calls,
             invalid_tool_calls=result.invalid_tool_calls,
             repeated_calls=result.repeated_calls,
             workspace_violations=result.workspace_violations,
@@ -124,6 +126,11 @@ class TrialMetrics(NamedTuple):
     @property
     def measured(self) -> bool:
         return self.outcome in ("passed", "failed")
+
+
+def hides_failed_calls(trials: Iterable[TrialMetrics]) -> bool:
+    """Then the others' counts are no sample: they may be just the trials that made no call."""
+    return any(trial.failed_tool_calls is None for trial in trials)
 
 
 def judged_by(result: EvalResult) -> tuple[tuple[str, str, str], ...]:

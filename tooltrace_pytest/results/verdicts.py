@@ -213,6 +213,8 @@ def _unjudged(pairs: Pairs, metric: Metric) -> MetricVerdict:
     )
     if metric.field == "limited" and not (old and new):
         row.verdict, row.note = "not_measured", "a side does not say how its trials ended"
+    elif metric.field == "failed_tool_calls" and bool(old) != bool(new):
+        row.verdict, row.note = "not_measured", "a side's calls were seen only in its model's messages"
     elif not (old or new):
         row.note = "neither side reports it"
     elif len(old) == len(new) and (old_n, new_n) == (

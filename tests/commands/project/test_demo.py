@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import venv
@@ -22,6 +23,11 @@ def test_the_readme_shows_the_demo(project):
     assert "26 of 30 trials passed" in steps[0]["output"]
     assert (folder.parent, (folder / "report.html").is_file()) == (project.temp, True)
     assert [file.name for file in project.root.iterdir()] == ["pytest.ini"]
+
+    # Its tools' results are only text, so nobody saw whether a call failed.
+    assert re.search(r"failed_tool_calls [ -]+not measured", steps[-1]["output"])
+    report = json.loads(next(folder.glob("tooltrace-results/benchmark-*.json")).read_text())
+    assert report["summary"]["overall"]["failed_tool_calls_mean"] is None
 
     test, red_build, _ = blocks_of(ROOT / "README.md")
     assert all(part in (folder / "test_support.py").read_text() for part in test.text.split("\n\n\n"))
