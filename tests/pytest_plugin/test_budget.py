@@ -58,6 +58,14 @@ def test_the_budget_covers_the_sweep_across_resumes(project):
         assert len(server.requests) == 20
 
 
+def test_a_budget_stops_the_sweep_once_a_hosted_model_has_no_price(project):
+    project.tasks(3)
+    with ScriptedServer(SOLVING_MODEL) as server:
+        run = project.sweep(*model(server, provider="openai", model="unheard-of"), "--tooltrace-budget=5")
+        assert len(server.requests) == 2, run
+    assert (run.code, "the budget cannot be kept" in run.out) == (1, True), run
+
+
 def test_unpriced_trials_are_not_counted_and_the_budget_says_so(project):
     project.tasks(3)
     with ScriptedServer(SOLVING_MODEL) as server:

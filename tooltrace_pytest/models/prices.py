@@ -68,9 +68,17 @@ class Pricer:
             return Cost(usage.reported_cost_usd, usage.reported_cost_usd)
         priced = self._price(usage, model)
         if priced is None:
-            return Cost(None, usage.fee_usd or None, _INSTALL if self._lacks_list and not self._config.price else None)
+            return Cost(None, usage.fee_usd or None, self._why_unpriced(usage))
         usd, missing = priced[0] + usage.fee_usd, [*usage.unpriced, *priced[1]]
         return Cost(None, usd, f"the cost is unknown: no price for {', '.join(missing)}") if missing else Cost(usd, usd)
+
+    def _why_unpriced(self, usage: Usage) -> str | None:
+        """None where a cost is not to be expected, as from a local server."""
+        if self._config.price:
+            return None
+        if self._has_list and usage.tokens:
+            return "the cost is unknown: genai-prices has no price for this model"
+        return _INSTALL if self._lacks_list else None
 
     def estimate(self, request: bytes, seconds: float, max_tokens: int | None) -> float | None:
         """For a request that gave no usage: the whole prompt uncached, and output for as long as it ran."""

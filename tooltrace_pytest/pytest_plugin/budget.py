@@ -2,7 +2,18 @@
 
 from dataclasses import dataclass
 
+from tooltrace_pytest.results.trial_metrics import TrialMetrics
+
 WARNING_SHARE = 0.8
+NO_PRICE = (
+    "the budget cannot be kept, since a hosted model has no price; install or upgrade genai-prices, "
+    "or give 'price' or 'model_prices' in the agent's config"
+)
+
+
+def is_unbudgeted(trial: TrialMetrics) -> bool:
+    """A provider charged for it, and the budget can count none of that."""
+    return "unpriced" in trial.anomalies and trial.cost_usd is None and not (trial.budgeted_usd or trial.replayed)
 
 
 @dataclass(slots=True)

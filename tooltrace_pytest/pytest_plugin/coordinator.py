@@ -11,9 +11,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from tooltrace_pytest.api.errors import TaskError, ToolTraceError
+from tooltrace_pytest.api.errors import TaskError, ToolTraceError, UsageError
 from tooltrace_pytest.pytest_plugin import messages
-from tooltrace_pytest.pytest_plugin.budget import Budget
+from tooltrace_pytest.pytest_plugin.budget import NO_PRICE, Budget, is_unbudgeted
 from tooltrace_pytest.pytest_plugin.messages import Message
 from tooltrace_pytest.pytest_plugin.results_folder import ResultsFolder
 from tooltrace_pytest.pytest_plugin.settings import Settings
@@ -171,6 +171,8 @@ class Coordinator:
         trial.metrics = None if (trial.asked.key, trial.asked.index) in self._unstored else metrics
         if self.budget and metrics and (metrics.measured or metrics.cost_usd):
             self.budget.learn(metrics.whole_cost_usd)
+        if self.budget and metrics and is_unbudgeted(metrics):
+            self.stop(fatal(UsageError(NO_PRICE)))
         if trial.asked.in_own_process and not trial.is_discarded:
             self._finished += 1
             self._provisional.append((self._finished, trial))
