@@ -204,3 +204,13 @@ def test_an_installed_task_gets_only_the_variables_that_were_granted(project, ho
     assert written == {"demo/answer": "42 [first] [second]\n", "theirs/ask": "42 [] [second]\n"}, run
     assert "theirs/ask did not get ONE" in run.out
     assert project.cli("verify", "tooltrace-results", "--path", "site").code == 0
+
+
+def test_so_does_a_task_from_a_folder_outside_the_project(project):
+    script = [{"tool": "shell", "args": {"command": 'echo "42 [$ONE] [$TWO]" > answer.txt'}}]
+    metadata = {"env_allowlist": ["ONE", "TWO"], "scripted_script": script}
+    file = project.write("../theirs/ask.yaml", json.dumps(task_data("theirs/ask", metadata=metadata)))
+    project.env |= {"ONE": "first", "TWO": "second"}
+    run = project.cli("benchmark", "--path", file.parent.resolve(), "--allow-env=TWO", "--sandbox=local")
+    assert [bundle.changes.files["answer.txt"].content for bundle in project.bundles()] == ["42 [] [second]\n"], run
+    assert "theirs/ask did not get ONE" in run.text

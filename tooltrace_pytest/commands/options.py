@@ -65,7 +65,7 @@ trial_conditions = together(
     trust_choice,
     sandbox_option,
     image_option,
-    click.option("--allow-env", multiple=True, metavar="NAME", help="A variable that installed tasks may ask for."),
+    click.option("--allow-env", multiple=True, metavar="NAME", help="A variable that others' tasks may ask for."),
     click.option("--public-keys", multiple=True, metavar="KEYS", help="Keys of the configs whose text may be stored."),
     click.option("--seed", metavar="N", help="Fixes the shuffle and each trial's seed."),
     click.option("--max-tokens", metavar="N", help="End a trial that has used more tokens."),

@@ -15,7 +15,7 @@ _LISTS = [
     ("path", "PATH", "take tasks from this file or folder in place of packs/"),
     ("report", "FILE", "write a report: .html, .md, .json, .csv or .xml; repeat for several"),
     ("allow-plugin", "DIST", "a distribution that a trust profile lets in; only `tooltrace` can enforce it"),
-    ("allow-env", "NAME", "a variable that tasks of installed packs may ask for in env_allowlist"),
+    ("allow-env", "NAME", "a variable that tasks from outside the project may ask for in env_allowlist"),
     ("public-keys", "KEYS", "keys of the configs whose text is no secret, and so is stored as it is"),
 ]
 _VALUES = [

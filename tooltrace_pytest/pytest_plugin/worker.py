@@ -23,7 +23,7 @@ from tooltrace_pytest.pytest_plugin.bundle_store import BundleStore, RemoteBundl
 from tooltrace_pytest.pytest_plugin.code_plugin import CodePlugin
 from tooltrace_pytest.pytest_plugin.coordinator import fatal
 from tooltrace_pytest.pytest_plugin.coordinator_client import CoordinatorClient
-from tooltrace_pytest.pytest_plugin.discovery import ids_in, is_yaml
+from tooltrace_pytest.pytest_plugin.discovery import ids_in, is_in_packs, is_yaml
 from tooltrace_pytest.pytest_plugin.entry_points import EntryPointBridge
 from tooltrace_pytest.pytest_plugin.launch import given_plugin
 from tooltrace_pytest.pytest_plugin.settings import Settings
@@ -167,8 +167,8 @@ class Worker:
         file = self.task_files.get((task.id, False)) or self.task_files.get((task.id, True))
         if withheld := self.withheld_variables(task):
             self.coordinator.note(
-                f"the installed task {task.id} did not get {one_line(', '.join(withheld), 200)} from your environment; "
-                "--tooltrace-allow-env grants a variable"
+                f"the task {task.id} did not get {one_line(', '.join(withheld), 200)} from your environment, "
+                "since it is not this project's own; --tooltrace-allow-env grants a variable"
             )
         folder = file.parent if file else None
         jobs = JobFactory(self.sweep, task, registry, name, agent, config, make_sandbox, folder, withheld)
@@ -179,8 +179,10 @@ class Worker:
     def withheld_variables(self, task: TaskDefinition) -> list[str]:
         """A task that is not the project's own gets only the variables that the user has granted."""
         asked = [name for name in task.metadata.env_allowlist if name not in self.settings.allow_env]
-        if not asked or (task.id, False) in self.task_files:
+        if not asked:
             return []
+        if file := self.task_files.get((task.id, False)):
+            return [] if file.is_relative_to(self._config.rootpath) or is_in_packs(self._config, file) else asked
         packs = self._registry().packs.values()
         files = (file for pack in packs for file in pack.glob("*") if is_yaml(file))
         return asked if (task.id, True) in self.task_files or any(task.id in ids_in(file) for file in files) else []
