@@ -9,9 +9,18 @@ import sys
 import tempfile
 
 _FORKS = multiprocessing.get_context("forkserver")
+_LOADED_BY_MOST_SWEEPS = {
+    "pytest_plugin": "startup items python_tasks.agent python_tasks.definition",
+    "builtin": "agents.models agents.scripted programs.streaming programs.subprocess_agent sandboxes",
+    "builtin.tools": "arithmetic code commands egress files git_tool search web",
+    "builtin.scorers": "answers bfcl code data files git suites unchanged_files writes",
+    "models": "transport",
+    "results": "bundles.task_file calibrations matrix_text",
+    "tasks": "loader",
+}
 _FORKS.set_forkserver_preload(
-    ["pytest", "tooltrace_pytest.cli", "tooltrace_pytest.pytest_plugin.startup", "tooltrace_pytest.models.transport"]
-    + [f"tooltrace_pytest.builtin.{name}" for name in ("agents", "programs", "tools", "scorers", "sandboxes")]
+    ["pytest", "tooltrace_pytest.cli"]
+    + [f"tooltrace_pytest.{place}.{name}" for place, names in _LOADED_BY_MOST_SWEEPS.items() for name in names.split()]
 )
 
 

@@ -1,9 +1,11 @@
-"""Writes docs/reference, and adds what is new to the pins. It never removes one."""
+"""Writes docs/reference and the index of the built-in tasks, and adds what is new to the pins. It never removes one."""
 
 from itertools import groupby
 
-from tests.surface import PARTS, frozen_pins, page, page_file, pin_file, pins
+from tests.surface import PARTS, frozen_pins, library_index, page, page_file, pin_file, pins
+from tooltrace_pytest.builtin.library_index import INDEX
 
+INDEX.write_text(library_index.text())
 for name in PARTS:
     page_file(name).write_text(page(name))
     pin_file(name).touch()

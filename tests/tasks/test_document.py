@@ -9,7 +9,8 @@ import yaml
 from tests.api.support import within_cpu_seconds
 from tests.tasks.support import BUILT_INS, EVERY_FIELD, SMALLEST, load, refusal, task_with
 from tooltrace_pytest.api.errors import TaskError
-from tooltrace_pytest.tasks.document import MAX_BYTES, MAX_DEPTH, MAX_VALUES
+from tooltrace_pytest.tasks.document import MAX_DEPTH, MAX_VALUES
+from tooltrace_pytest.tasks.limits import MAX_BYTES
 from tooltrace_pytest.tasks.loader import load_task
 
 SAVED = {

@@ -4,8 +4,8 @@ import pytest
 
 from tests.tasks.support import load, refusal, task_with
 from tooltrace_pytest.api.workspace import Workspace
-from tooltrace_pytest.tasks.document import MAX_BYTES
 from tooltrace_pytest.tasks.folder import MAX_FILES
+from tooltrace_pytest.tasks.limits import MAX_BYTES
 
 TASK = task_with("workspace_dir: start\n")
 

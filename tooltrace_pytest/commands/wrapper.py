@@ -15,6 +15,7 @@ import click
 
 from tooltrace_pytest.api.errors import ToolTraceError, UsageError, error_with_code
 from tooltrace_pytest.api.text import printable
+from tooltrace_pytest.host.garbage import collect_less_often
 
 if TYPE_CHECKING:
     from tooltrace_pytest.api.answers import Answer
@@ -67,6 +68,7 @@ class Group(click.Group):
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
+        ctx.call_on_close(collect_less_often())  # Before the command's imports, which gain most.
         with _usage_errors(ctx):
             return super().invoke(ctx)
 

@@ -11,11 +11,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from tooltrace_pytest.api.errors import SandboxError
 from tooltrace_pytest.api.sandboxes import sandbox_name
-from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.host.commands import Child, Streams
 from tooltrace_pytest.host.threads import in_thread
 
@@ -28,7 +27,16 @@ def search_path() -> str:
     return os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)])
 
 
-def missing_programs(task: TaskDefinition, sandbox: str | None = None, image: str | None = None) -> list[str]:
+class NeedsPrograms(Protocol):
+    @property
+    def requires_tools(self) -> Sequence[str]: ...
+    @property
+    def sandbox(self) -> str | None: ...
+    @property
+    def image(self) -> str | None: ...
+
+
+def missing_programs(task: NeedsPrograms, sandbox: str | None = None, image: str | None = None) -> list[str]:
     """Given the sweep's sandbox and image. A container brings its own programs, and checks them when it starts."""
     name = sandbox_name(sandbox, task.sandbox)
     if name == "docker" or (name == "auto" and (task.image or image)):

@@ -40,11 +40,19 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
         or any(each.startswith("--tooltrace-") for each in args)
         or any(names_tasks(early_config, each) for each in given.file_or_dir)
     ):
+        _collect_garbage_less_often(early_config)
         file_watch(early_config)
     if getattr(given, "tooltrace_replay", None):
         from tooltrace_pytest.pytest_plugin.replay_keys import set_placeholder_keys
 
         early_config.add_cleanup(set_placeholder_keys())
+
+
+def _collect_garbage_less_often(config: pytest.Config) -> None:
+    """Before the imports, which gain most."""
+    from tooltrace_pytest.host.garbage import collect_less_often
+
+    config.add_cleanup(collect_less_often())
 
 
 def file_watch(config: pytest.Config) -> FileWatch:
@@ -64,9 +72,7 @@ def pytest_configure(config: pytest.Config) -> None:
     )
     asked = config.stash[_ASKED] = not config.getoption("help") and tasks_are_asked_for(config)
     if asked:
-        from tooltrace_pytest.host.garbage import collect_less_often
-
-        config.add_cleanup(collect_less_often())  # First, since the imports below gain most.
+        _collect_garbage_less_often(config)
         from tooltrace_pytest.pytest_plugin.startup import start_sweep
 
         start_sweep(config)

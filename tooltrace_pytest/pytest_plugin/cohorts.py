@@ -14,7 +14,6 @@ from tooltrace_pytest.pytest_plugin import internals
 from tooltrace_pytest.pytest_plugin.executors.base import Executor
 from tooltrace_pytest.pytest_plugin.executors.shared_fixtures import SharedFixtures, is_users
 from tooltrace_pytest.pytest_plugin.executors.shared_loop import SharedLoopExecutor
-from tooltrace_pytest.pytest_plugin.python_tasks.agent import TestAsAgent
 from tooltrace_pytest.pytest_plugin.task_item import TESTS, TaskItem
 from tooltrace_pytest.pytest_plugin.worker import HOOK_SECONDS, AgentFactory, Worker
 from tooltrace_pytest.trial.clock import InterruptingWatch, within
@@ -104,6 +103,8 @@ class Cohorts:
     def test_jobs(self, item: pytest.Item) -> JobFactory:
         """Those of a Python task. Its marker's limits win over the options."""
         if item not in self._jobs:
+            from tooltrace_pytest.pytest_plugin.python_tasks.agent import TestAsAgent
+
             task, worker = item.stash[TaskItem.KEY], self._worker
             worker.redactor.learn_environment()  # A fixture may have just set a key.
             agent = TestAsAgent(item, config := worker.settings.config_of(task.label))

@@ -14,15 +14,19 @@ import pytest
 from tooltrace_pytest.api.errors import TaskError, ToolTraceError
 from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.host.processes import missing_programs
-from tooltrace_pytest.pytest_plugin.items import ITEM_PLUGIN
 from tooltrace_pytest.pytest_plugin.launch import session_result
 from tooltrace_pytest.pytest_plugin.settings import agents_in_ini
-from tooltrace_pytest.pytest_plugin.task_item import AGENT_PARAMETER, SCRIPTED, TaskItem, default_agent_name
+from tooltrace_pytest.pytest_plugin.task_item import (
+    AGENT_PARAMETER,
+    ITEM_PLUGIN,
+    SCRIPTED,
+    TaskItem,
+    default_agent_name,
+)
 from tooltrace_pytest.pytest_plugin.worker import WORKER, AgentFactory
 from tooltrace_pytest.results.bundles.cells import cell_in, run_suffix
 from tooltrace_pytest.results.bundles.plans import Entry
 from tooltrace_pytest.results.bundles.store import shown_path
-from tooltrace_pytest.tasks.loader import OWN_TOOL_HINT, load_tasks
 from tooltrace_pytest.trial.frameworks import watch_frameworks
 from tooltrace_pytest.trial.plugins.registry import Registry
 
@@ -114,6 +118,8 @@ class TaskFile(pytest.Module):
         return items
 
     def _load(self, registry: Registry) -> dict[str, TaskDefinition]:
+        from tooltrace_pytest.tasks.loader import OWN_TOOL_HINT, load_tasks
+
         worker, shown = self.config.stash[WORKER], shown_path(self.source)
         try:
             loaded = load_tasks(self.source, registry, shown, self.wanted)

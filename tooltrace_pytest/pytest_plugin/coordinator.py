@@ -19,7 +19,7 @@ from tooltrace_pytest.pytest_plugin.results_folder import ResultsFolder
 from tooltrace_pytest.pytest_plugin.settings import Settings
 from tooltrace_pytest.results.bundles.plans import Plan
 from tooltrace_pytest.results.headline import dollars
-from tooltrace_pytest.results.sweep_report import Stop
+from tooltrace_pytest.results.stops import Stop
 from tooltrace_pytest.results.trial_metrics import TrialMetrics
 
 if TYPE_CHECKING:

@@ -17,7 +17,7 @@ from tooltrace_pytest.pytest_plugin.coordinator import INTERRUPTED, Coordinator
 from tooltrace_pytest.pytest_plugin.messages import Encoded, Message, decode, encode
 from tooltrace_pytest.pytest_plugin.settings import Settings
 from tooltrace_pytest.results.bundles.plans import Entry
-from tooltrace_pytest.results.sweep_report import Stop
+from tooltrace_pytest.results.stops import Stop
 from tooltrace_pytest.results.trial_metrics import TrialMetrics
 
 

@@ -1,7 +1,6 @@
 """Reading our ini keys, whose values may have TOML's own types in `pytest.toml` and `[tool.pytest]`."""
 
 import json
-import tomllib
 
 import pytest
 
@@ -14,6 +13,8 @@ def ini_text(config: pytest.Config, name: str) -> str | list[str]:
     except (TypeError, pytest.UsageError):  # pytest 9 takes a key only in its declared type, and has none for a table.
         if not (config.inipath and config.inipath.suffix == ".toml"):
             raise
+        import tomllib
+
         document = tomllib.loads(config.inipath.read_text(encoding="utf-8-sig"))
         value = (document["tool"] if config.inipath.name == "pyproject.toml" else document)["pytest"][key]
     return list(map(_text, value)) if isinstance(value, list) else _text(value)

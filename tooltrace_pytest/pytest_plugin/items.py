@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator
 from contextlib import ExitStack
 from functools import partial
+from typing import TYPE_CHECKING
 
 import pytest
 
@@ -14,8 +15,7 @@ from tooltrace_pytest.pytest_plugin import internals, messages
 from tooltrace_pytest.pytest_plugin.batch import Batch
 from tooltrace_pytest.pytest_plugin.cohorts import Cohorts, has_own_factory, needs_of
 from tooltrace_pytest.pytest_plugin.coordinator import INTERRUPTED
-from tooltrace_pytest.pytest_plugin.executors.item_run import ITEM_RUN, ItemRun
-from tooltrace_pytest.pytest_plugin.experiment_runner import run_experiment_in
+from tooltrace_pytest.pytest_plugin.executors.base import ITEM_RUN
 from tooltrace_pytest.pytest_plugin.experiments import Experiment
 from tooltrace_pytest.pytest_plugin.launch import given_plugin
 from tooltrace_pytest.pytest_plugin.other_plugins import time_limit_of
@@ -28,6 +28,9 @@ from tooltrace_pytest.pytest_plugin.worker import AgentFactory, Worker
 from tooltrace_pytest.results.explanation import commonest_failure, failure_of_test
 from tooltrace_pytest.tasks.selection import trial_order
 from tooltrace_pytest.trial.job import JobFactory
+
+if TYPE_CHECKING:
+    from tooltrace_pytest.pytest_plugin.executors.item_run import ItemRun
 
 _BATCH = pytest.StashKey[Batch]()
 
@@ -65,6 +68,8 @@ class ItemPlugin:
     def _run_all(self, item: pytest.Item, jobs_of: Callable[[pytest.Item], JobFactory]) -> None:
         __tracebackhide__ = True
         if experiment := given_plugin(self._config, Experiment):
+            from tooltrace_pytest.pytest_plugin.experiment_runner import run_experiment_in
+
             return run_experiment_in(item, experiment, self.cohorts, jobs_of)
         if _BATCH not in item.stash and not self._worker.coordinator.stopped:
             try:
@@ -74,7 +79,7 @@ class ItemPlugin:
         return self._await_verdict(item)
 
     def _own_jobs(
-        self, item: pytest.Item, item_run: ItemRun, make_agent: AgentFactory, make_sandbox: SandboxFactory
+        self, item: pytest.Item, item_run: "ItemRun", make_agent: AgentFactory, make_sandbox: SandboxFactory
     ) -> JobFactory:
         worker = self._worker
         worker.current_registry = item.stash[TaskItem.KEY].registry
@@ -250,9 +255,6 @@ class ItemPlugin:
         self.pool.drain()
         self.cohorts.close_executors()
         self.cohorts.close_agents()
-
-
-ITEM_PLUGIN = pytest.StashKey[ItemPlugin]()
 
 
 def _trial_to_rerun(batch: Batch) -> int | None:

@@ -16,6 +16,7 @@ from pydantic import BaseModel
 from tooltrace_pytest.api.defaults import RESULTS_FOLDER
 from tooltrace_pytest.api.errors import TaskError, ToolTraceError, UsageError
 from tooltrace_pytest.api.tasks import TaskDefinition
+from tooltrace_pytest.builtin.library_index import IndexedTask
 from tooltrace_pytest.pytest_plugin.trust_arguments import enforced
 from tooltrace_pytest.results.bundles.plans import Plan, find_plan
 from tooltrace_pytest.trial.plugins.registry import Registry
@@ -132,8 +133,19 @@ class WithPythonTasks:
     """A plugin for a command that only collects, and wants the marked tests too."""
 
 
-def collect_tasks(options: Mapping[str, Option], *, with_python: bool = False, gated: bool = False) -> SessionResult:
-    return run_pytest(options, ["--collect-only", "-qq"], gated=gated, plugins=[WithPythonTasks()] * with_python)
+@dataclass(eq=False)
+class IndexedTasks:
+    """A plugin for a command that only lists tasks. Those that it is given from the index get no items."""
+
+    found: list[tuple[IndexedTask, list[str]]] = field(default_factory=list)
+    """Each with the programs that it needs and this machine lacks."""
+
+
+def collect_tasks(
+    options: Mapping[str, Option], *, with_python: bool = False, gated: bool = False, plugins: Sequence[object] = ()
+) -> SessionResult:
+    plugins = [*plugins, *[WithPythonTasks()] * with_python]
+    return run_pytest(options, ["--collect-only", "-qq"], gated=gated, plugins=plugins)
 
 
 def open_registry(options: Mapping[str, Option] = {}) -> Registry:

@@ -8,7 +8,7 @@ from pydantic import ConfigDict, TypeAdapter
 
 from tooltrace_pytest.pytest_plugin.settings import Settings
 from tooltrace_pytest.results.bundles.plans import Entry, Plan
-from tooltrace_pytest.results.sweep_report import Stop
+from tooltrace_pytest.results.stops import Stop
 from tooltrace_pytest.results.trial_metrics import TrialMetrics
 
 Encoded = tuple[str, bytes]

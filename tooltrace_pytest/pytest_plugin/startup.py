@@ -14,7 +14,6 @@ from tooltrace_pytest.pytest_plugin.coordinator_client import CoordinatorClient
 from tooltrace_pytest.pytest_plugin.entry_points import BUILTIN_PLUGINS
 from tooltrace_pytest.pytest_plugin.experiments import Experiment
 from tooltrace_pytest.pytest_plugin.interrupts import Interrupts
-from tooltrace_pytest.pytest_plugin.items import ITEM_PLUGIN, ItemPlugin
 from tooltrace_pytest.pytest_plugin.launch import given_plugin, session_result
 from tooltrace_pytest.pytest_plugin.messages import Encoded, Refused, decode, encode
 from tooltrace_pytest.pytest_plugin.other_plugins import OtherPlugins
@@ -22,9 +21,9 @@ from tooltrace_pytest.pytest_plugin.planning import PlanningPlugin
 from tooltrace_pytest.pytest_plugin.python_tasks.collection import PythonTasks
 from tooltrace_pytest.pytest_plugin.settings import read_settings
 from tooltrace_pytest.pytest_plugin.sweep_plugin import SweepPlugin
+from tooltrace_pytest.pytest_plugin.task_item import ITEM_PLUGIN
 from tooltrace_pytest.pytest_plugin.task_sources import TaskSources
 from tooltrace_pytest.pytest_plugin.trial_filter import TrialFilter
-from tooltrace_pytest.pytest_plugin.trust_plugin import TrustPlugin
 from tooltrace_pytest.pytest_plugin.worker import WORKER, GivenSettings, Worker
 
 _DASK_PLUGIN = "tooltrace_pytest.extras.dask.sweep:ClusterSweep"
@@ -81,19 +80,28 @@ def worker(config: pytest.Config, *, asked: bool) -> Worker:
             else:
                 coordinator.connect(_sweep_plugin(config, asked=asked).coordinator)
             if (trust := coordinator.settings.trusted).is_guarded:
+                from tooltrace_pytest.pytest_plugin.trust_plugin import TrustPlugin
+
                 config.pluginmanager.register(TrustPlugin(config, trust))
         config.stash[WORKER] = Worker(config, coordinator)
         config.pluginmanager.register(bridge := config.stash[WORKER].bridge)
         config.pluginmanager.register(config.stash[WORKER].code)
         session_result(config).failed_plugins = bridge.failed
-        items = config.stash[ITEM_PLUGIN] = ItemPlugin(config, config.stash[WORKER])
-        config.pluginmanager.register(items)
-        config.pluginmanager.register(items.cohorts.fixtures)
         config.pluginmanager.register(OtherPlugins(coordinator))
-        is_experiment = bool(given_plugin(config, Experiment))
-        interrupts = Interrupts(lambda: coordinator.stop(INTERRUPTED), can_wait=lambda: items.has_work or is_experiment)
-        config.pluginmanager.register(interrupts)
+        if not config.getoption("collectonly"):
+            _prepare_to_run_items(config, config.stash[WORKER])
     return config.stash[WORKER]
+
+
+def _prepare_to_run_items(config: pytest.Config, own: Worker) -> None:
+    from tooltrace_pytest.pytest_plugin.items import ItemPlugin
+
+    items = config.stash[ITEM_PLUGIN] = ItemPlugin(config, own)
+    config.pluginmanager.register(items)
+    config.pluginmanager.register(items.cohorts.fixtures)
+    is_experiment = bool(given_plugin(config, Experiment))
+    interrupts = Interrupts(lambda: own.coordinator.stop(INTERRUPTED), can_wait=lambda: items.has_work or is_experiment)
+    config.pluginmanager.register(interrupts)
 
 
 def relay(

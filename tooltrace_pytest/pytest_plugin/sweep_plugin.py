@@ -1,11 +1,13 @@
 """The sweep as a whole, in the process that the user started: progress, the verdict and the summary."""
 
+from __future__ import annotations
+
 import os
 import sys
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -17,15 +19,13 @@ from tooltrace_pytest.pytest_plugin.launch import FailsWithItsTests, given_plugi
 from tooltrace_pytest.pytest_plugin.progress import Progress
 from tooltrace_pytest.pytest_plugin.settings import Settings
 from tooltrace_pytest.pytest_plugin.trial_filter import TrialFilter
-from tooltrace_pytest.pytest_plugin.verdicts import MAX_BUNDLES_READ
-from tooltrace_pytest.pytest_plugin.xdist_scheduler import TaskScheduling
 from tooltrace_pytest.results.bundles.plans import Plan, write_plan
 from tooltrace_pytest.results.bundles.store import Bundle, shown_path
-from tooltrace_pytest.results.calibrations import judge_notes
-from tooltrace_pytest.results.explanation import explain
 from tooltrace_pytest.results.headline import dollars, headline
-from tooltrace_pytest.results.matrix_text import matrix_lines
-from tooltrace_pytest.results.sweep_report import SweepReport, report_on, report_path, write_report
+
+if TYPE_CHECKING:
+    from tooltrace_pytest.pytest_plugin.xdist_scheduler import TaskScheduling
+    from tooltrace_pytest.results.sweep_report import SweepReport
 
 _SWEEP_NODE = "tooltrace::sweep"
 _TASKS_EXPLAINED = 3
@@ -66,6 +66,8 @@ class SweepPlugin:
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_make_scheduler(self) -> TaskScheduling | None:
         if (mode := self._config.getoption("dist")) == "load":
+            from tooltrace_pytest.pytest_plugin.xdist_scheduler import TaskScheduling
+
             return TaskScheduling(self._config, self.coordinator, self._workers, self._lost)
         self.coordinator.note(f"with --dist {mode}, each worker ran one task at a time; --dist load overlaps them")
         return None
@@ -172,6 +174,9 @@ class SweepPlugin:
         self._add_junit_properties(report)
 
     def _store_report(self, plan: Plan) -> SweepReport:
+        from tooltrace_pytest.results.calibrations import judge_notes
+        from tooltrace_pytest.results.sweep_report import report_on, write_report
+
         coordinator, out = self.coordinator, self._settings.out
         spent = coordinator.budget.spent if coordinator.budget else None
         coordinator.folder.forget_unstarted_confirmations()
@@ -215,6 +220,9 @@ class SweepPlugin:
 
     def _fail_the_sweep(self, report: SweepReport, plan: Plan) -> None:
         """No test failed, so add one that does: CI systems read JUnit, not our summary."""
+        from tooltrace_pytest.pytest_plugin.verdicts import MAX_BUNDLES_READ
+        from tooltrace_pytest.results.explanation import explain
+
         stories: list[str] = []
         entries = sorted(plan.entries, key=lambda entry: entry.task_id not in report.tasks_to_explain)
         for entry in entries if not report.stopped or report.stopped.reason == "decided" else ():
@@ -256,6 +264,8 @@ class SweepPlugin:
         report = self._report
         lines = list(self.coordinator.notes)
         if report:
+            from tooltrace_pytest.results.matrix_text import matrix_lines
+
             lines = [*headline(report), *matrix_lines(report.matrices), *report.gate_lines(), *report.notes]
         if not lines:
             return
@@ -265,6 +275,8 @@ class SweepPlugin:
         for line in lines:
             terminalreporter.write_line(printable(line))
         if report:
+            from tooltrace_pytest.results.sweep_report import report_path
+
             stored = shown_path(report_path(self._settings.out, report.run_id))
             terminalreporter.write_line(f"{report.wall_seconds:.1f} s, seed {report.config.seed}, results in {stored}")
             for problem in report.problems:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import pytest
 
@@ -10,10 +10,15 @@ from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.results.bundles.plans import Entry
 from tooltrace_pytest.trial.plugins.registry import Registry
 
+if TYPE_CHECKING:
+    from tooltrace_pytest.pytest_plugin.items import ItemPlugin
+
 SCRIPTED = "scripted"
 TESTS = "tests"
 """The agent of a Python task, which is whatever the test calls."""
 AGENT_PARAMETER = "tooltrace_agent_name"
+ITEM_PLUGIN: "pytest.StashKey[ItemPlugin]" = pytest.StashKey()
+"""In the config's stash, unless the session only collects."""
 
 
 @dataclass(slots=True)

@@ -1,6 +1,6 @@
 """Where a run's tasks come from: the project's folders, the paths given, and installed packs."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,11 @@ from tooltrace_pytest.api.python_tasks import is_python_task
 from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.api.text import did_you_mean
 from tooltrace_pytest.builtin import library
+from tooltrace_pytest.builtin.library_index import indexed_tasks
+from tooltrace_pytest.host.processes import missing_programs
 from tooltrace_pytest.pytest_plugin import discovery
 from tooltrace_pytest.pytest_plugin.collection import PackTasks, TaskFile
-from tooltrace_pytest.pytest_plugin.launch import WithPythonTasks, given_plugin
+from tooltrace_pytest.pytest_plugin.launch import IndexedTasks, WithPythonTasks, given_plugin
 from tooltrace_pytest.pytest_plugin.task_item import TaskItem, keep_items, task_ids
 from tooltrace_pytest.pytest_plugin.worker import Worker
 from tooltrace_pytest.results.bundles.store import shown_path
@@ -117,7 +119,8 @@ class TaskSources:
         if missing:  # An id need not be that of its file. Only likely files are loaded, since families are slow to.
             everywhere, likely_ids = dict(_files_of(packs)), discovery.written_ids(missing)
             chosen |= {file: pack for file, pack in everywhere.items() if likely_ids & discovery.ids_in(file)}
-        installed = list(self._items_of(session, chosen))
+        indexed = self._list_from_index(session, chosen, own)
+        installed = list(self._items_of(session, {file: pack for file, pack in chosen.items() if file not in indexed}))
         named = {*settings.pack, *(task_id.partition("/")[0] for task_id in missing - _selectors(installed))}
         made = {name: tasks_of(name, registry.python_pack(name)) for name in registry.python_packs if name in named}
         for name, tasks in made.items():
@@ -143,6 +146,29 @@ class TaskSources:
         items += [item for item in installed if (slot := TaskItem.of(item)) and slot.task.id not in own]
         if self._wanted:
             keep_items(items, lambda item: not TaskItem.of(item) or not self._wanted.isdisjoint(_selectors([item])))
+
+    def _list_from_index(self, session: pytest.Session, files: Iterable[Path], own: set[str]) -> set[Path]:
+        """Returns the files that need not be loaded: none, if the project could drop a task or make one invalid."""
+        config, settings = self._config, self._settings
+        if (listing := given_plugin(config, IndexedTasks)) is None:
+            return set()
+        choosers = (each.plugin_name for each in config.hook.pytest_collection_modifyitems.get_hookimpls())
+        if (
+            any((settings.task, settings.limit, settings.shard, settings.resumed, settings.replayed))
+            or any(each.endswith("conftest.py") for each in choosers)
+            or not (tasks := indexed_tasks(files))
+            or not self._worker.registry_at(session, config.rootpath).keeps_built_ins()
+        ):
+            return set()
+        # Of two files with one id, the second is loaded, and so refused.
+        known = self._worker.task_files
+        first = {file for file, task in tasks.items() if known.setdefault((task.id, True), file) == file}
+        listing.found += [
+            (task, missing_programs(task, settings.sandbox, settings.image))
+            for file, task in tasks.items()
+            if file in first and task.id not in own
+        ]
+        return first
 
     def _named_packs(self, registry: Registry, *, project_has_tasks: bool) -> list[str]:
         """Those that are folders."""

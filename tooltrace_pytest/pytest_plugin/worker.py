@@ -37,7 +37,6 @@ from tooltrace_pytest.trial.job import JobFactory, SweepContext
 from tooltrace_pytest.trial.loop import TrialLoop
 from tooltrace_pytest.trial.plugins.capabilities import require_usage
 from tooltrace_pytest.trial.plugins.registry import Registry
-from tooltrace_pytest.trial.resources import NO_JUDGE
 from tooltrace_pytest.trial.user_code import user_code
 
 HOOK_SECONDS = 60.0
@@ -206,6 +205,8 @@ class Worker:
         if reason := refusal(task, registry.scorers, agent):
             return reason
         if agent.scripted and self.settings.judge_model is None and registry.needs_judge(task):
+            from tooltrace_pytest.trial.resources import NO_JUDGE
+
             return NO_JUDGE
         if task.user and task.user.instructions and not (agent.scripted or self.settings.user_model):
             return "its user is played by a model; choose one with --tooltrace-user-model"

@@ -13,8 +13,9 @@ from tooltrace_pytest.results.comparison_text import append_step_summary, compar
 from tooltrace_pytest.results.metrics import UNTIMED_METRICS, choose_metrics
 from tooltrace_pytest.results.sequential import SequentialGate, planned_sides, refusals_before_running
 from tooltrace_pytest.results.sides import Side, agent_plans, fields_for, record_of, side_of
+from tooltrace_pytest.results.stops import Stop
 from tooltrace_pytest.results.stored_sides import load_sides
-from tooltrace_pytest.results.sweep_report import BuildVerdict, Ledger, Stop, SweepReport
+from tooltrace_pytest.results.sweep_report import BuildVerdict, Ledger, SweepReport
 from tooltrace_pytest.results.task_verdicts import Ruling, TaskRule
 
 

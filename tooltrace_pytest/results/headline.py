@@ -1,10 +1,15 @@
 """A sweep's summary in a few lines, for a terminal."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
 
 from tooltrace_pytest.api.text import counted, one_line, percent
-from tooltrace_pytest.results.summary import Overall, Summary
-from tooltrace_pytest.results.sweep_report import SweepReport
+
+if TYPE_CHECKING:
+    from tooltrace_pytest.results.summary import Overall, Summary
+    from tooltrace_pytest.results.sweep_report import SweepReport
 
 _MAX_AGENTS = 6
 

@@ -18,7 +18,8 @@ from tooltrace_pytest.results.bundles.normalize import config_of, task_revision
 from tooltrace_pytest.results.bundles.plans import COVERAGE_FLOOR, Conditions, Entry, Plan, Selection
 from tooltrace_pytest.results.bundles.store import MANIFEST, SUFFIX, Bundle, parse, shown_path
 from tooltrace_pytest.results.sides import Side, agent_plans, side_of
-from tooltrace_pytest.results.sweep_report import RESULTS_LINE, BuildVerdict, Ledger, Stop, StopReason, report_path
+from tooltrace_pytest.results.stops import Stop, StopReason
+from tooltrace_pytest.results.sweep_report import RESULTS_LINE, BuildVerdict, Ledger, report_path
 from tooltrace_pytest.results.trial_metrics import TrialMetrics
 
 StoredTrials = Iterator[tuple[Entry, int, Bundle]]

@@ -16,8 +16,9 @@ from tooltrace_pytest.results.bundles.plans import Entry, Plan, Scope
 from tooltrace_pytest.results.bundles.project_code import ProjectCode, named_files
 from tooltrace_pytest.results.metrics import ALL_METRICS, SCORES, Metric
 from tooltrace_pytest.results.stats.samples import Sample
+from tooltrace_pytest.results.stops import StopReason
 from tooltrace_pytest.results.summary import own_scores
-from tooltrace_pytest.results.sweep_report import Ledger, StopReason, entries_by_task
+from tooltrace_pytest.results.sweep_report import Ledger, entries_by_task
 from tooltrace_pytest.results.trial_metrics import TrialMetrics, hides_failed_calls
 
 FIELDS = (

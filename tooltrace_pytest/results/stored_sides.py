@@ -26,7 +26,7 @@ from tooltrace_pytest.results.sides import (
     code_flaws,
     scope_flaws,
 )
-from tooltrace_pytest.results.sweep_report import StopReason
+from tooltrace_pytest.results.stops import StopReason
 from tooltrace_pytest.results.trial_metrics import TrialMetrics
 
 _NO_SWEEP = "unplanned"

@@ -7,13 +7,13 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
-from tooltrace_pytest.api.errors import ToolTraceError, error_with_code
 from tooltrace_pytest.api.text import counted, first_few, one_line, percent, printable
 from tooltrace_pytest.api.versions import COMPATIBILITY_KEY, FRAMEWORK_VERSION
 from tooltrace_pytest.results.bundles.plans import Entry, Plan, Selection
 from tooltrace_pytest.results.bundles.project_code import named_files
 from tooltrace_pytest.results.bundles.store import replace_file
 from tooltrace_pytest.results.matrix import Matrix, matrices_of
+from tooltrace_pytest.results.stops import Stop
 from tooltrace_pytest.results.summary import Overall, Summary, TaskTrials, summarize, summarize_overall
 from tooltrace_pytest.results.trial_metrics import TrialMetrics
 
@@ -21,23 +21,6 @@ Ledger = Mapping[str, Mapping[int, TrialMetrics]]
 """The trials that have a bundle, by their entry's key and their index."""
 RESULTS_LINE = b'  "results": ['
 _REASONS_SHOWN = 4
-StopReason = Literal["interrupted", "maxfail", "budget", "decided", "fatal"]
-
-
-class Stop(BaseModel):
-    """Why a sweep ended early."""
-
-    reason: StopReason
-    message: str
-    exit_code: int = 5
-
-    @property
-    def is_unplanned(self) -> bool:
-        """Not a budget, a gate or `-x` doing what it was asked to."""
-        return self.reason in ("fatal", "interrupted")
-
-    def as_error(self) -> ToolTraceError:
-        return error_with_code(self.exit_code, self.message)
 
 
 class BuildVerdict(BaseModel):

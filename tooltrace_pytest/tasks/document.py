@@ -12,7 +12,8 @@ from typing import Any
 
 import yaml
 
-MAX_BYTES = 16 * 2**20
+from tooltrace_pytest.tasks.limits import MAX_BYTES
+
 MAX_VALUES = 100_000
 MAX_DEPTH = 50
 

@@ -23,8 +23,9 @@ from jinja2.visitor import NodeTransformer
 
 from tooltrace_pytest.api.text import clip
 from tooltrace_pytest.tasks.datasets import Case, MissingColumn
-from tooltrace_pytest.tasks.document import MAX_BYTES, DocumentError
+from tooltrace_pytest.tasks.document import DocumentError
 from tooltrace_pytest.tasks.draws import HELPERS, MAX_ITEMS, Draws, add_days, days_between, weekday
+from tooltrace_pytest.tasks.limits import MAX_BYTES
 
 MAX_STEPS = 1_000_000
 _MAX_BITS = 300

@@ -13,7 +13,7 @@ from pydantic import PrivateAttr
 from tooltrace_pytest.api.tasks import MAX_ID_LENGTH, TaskDefinition, TaskInputs
 from tooltrace_pytest.api.text import did_you_mean
 from tooltrace_pytest.tasks.datasets import Case
-from tooltrace_pytest.tasks.document import MAX_BYTES, MAX_DEPTH, MAX_VALUES, DocumentError, Node
+from tooltrace_pytest.tasks.document import MAX_DEPTH, MAX_VALUES, DocumentError, Node
 from tooltrace_pytest.tasks.draws import HELPERS, Draws
 from tooltrace_pytest.tasks.expressions import (
     ExpressionError,
@@ -24,6 +24,7 @@ from tooltrace_pytest.tasks.expressions import (
     tag_template,
     text_template,
 )
+from tooltrace_pytest.tasks.limits import MAX_BYTES
 
 # Tasks are selected, skipped, listed and reported by these before any trial has a seed.
 FIXED = frozenset(

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from tooltrace_pytest.api.errors import PolicyViolation
 from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.api.workspace import Workspace, is_by_product
-from tooltrace_pytest.tasks.document import MAX_BYTES
+from tooltrace_pytest.tasks.limits import MAX_BYTES
 
 MAX_FILES = 2_000
 Folder = tuple[dict[str, str], dict[str, str], list[str]]

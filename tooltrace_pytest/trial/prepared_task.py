@@ -10,7 +10,6 @@ from tooltrace_pytest.api.errors import TaskError
 from tooltrace_pytest.api.tasks import Assertion, TaskDefinition
 from tooltrace_pytest.api.text import did_you_mean, first_problem
 from tooltrace_pytest.results.bundles.redaction import Redactor
-from tooltrace_pytest.results.bundles.task_file import dump_task
 from tooltrace_pytest.tasks.typos import Mention, mentions
 from tooltrace_pytest.trial.plugins.registry import Registry
 from tooltrace_pytest.trial.plugins.typed_functions import TypedFunction
@@ -77,6 +76,8 @@ class PreparedTask:
 
     @cached_property
     def stored_form(self) -> bytes:
+        from tooltrace_pytest.results.bundles.task_file import dump_task
+
         return dump_task(self.as_written, self._redactor)
 
     @cached_property

@@ -9,8 +9,8 @@ from tests.builtin.sandboxes.conftest import every_sandbox, isolating
 from tests.models.support import FINISH, WRITE, make_task
 from tests.scripted_server import ScriptedServer, error
 from tooltrace_pytest import AgentError
-from tooltrace_pytest.builtin.programs import StreamingAgent, SubprocessAgent
-from tooltrace_pytest.builtin.programs.subprocess_agent import MAX_OUTPUT
+from tooltrace_pytest.builtin.programs.streaming import StreamingAgent
+from tooltrace_pytest.builtin.programs.subprocess_agent import MAX_OUTPUT, SubprocessAgent
 from tooltrace_pytest.testing.sandboxes import alive, unique_sleep
 
 SOLVE = "cp notes.txt answer.txt"

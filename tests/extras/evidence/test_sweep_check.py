@@ -8,7 +8,8 @@ from tests.extras.evidence.support import as_tooltrace_bench, bundle_of, copy_of
 from tests.projects import Project
 from tooltrace_pytest.results.bundles.plans import find_plan
 from tooltrace_pytest.results.bundles.store import Bundle, set_aside
-from tooltrace_pytest.results.sweep_report import Stop, report_on, write_report
+from tooltrace_pytest.results.stops import Stop
+from tooltrace_pytest.results.sweep_report import report_on, write_report
 from tooltrace_pytest.results.trial_metrics import TrialMetrics
 
 

@@ -1,9 +1,10 @@
 """The built-in agents."""
 
 from tooltrace_pytest.api.agents import Agent
-from tooltrace_pytest.builtin.agents.models import MODEL_AGENTS
-from tooltrace_pytest.builtin.agents.scripted import ScriptedAgent
 
 
 def pytest_tooltrace_agents() -> dict[str, type[Agent]]:
+    from tooltrace_pytest.builtin.agents.models import MODEL_AGENTS
+    from tooltrace_pytest.builtin.agents.scripted import ScriptedAgent
+
     return {"scripted": ScriptedAgent, **MODEL_AGENTS}

@@ -3,17 +3,29 @@
 from collections.abc import Callable
 
 from tooltrace_pytest.api.scorers import deterministic
-from tooltrace_pytest.builtin.scorers import answers, calls, code, commands, data, files, git, schemas, suites, writes
-from tooltrace_pytest.builtin.scorers import unchanged_files as unchanged
-from tooltrace_pytest.builtin.scorers.bfcl import bfcl_calls
-from tooltrace_pytest.builtin.scorers.drafts import draft
-from tooltrace_pytest.builtin.scorers.environment import environment_check
-from tooltrace_pytest.builtin.scorers.judge import judge
-from tooltrace_pytest.builtin.scorers.outcomes import uncheckable_scores_zero
-from tooltrace_pytest.builtin.scorers.python_tasks import test_passed
 
 
 def pytest_tooltrace_scorers() -> list[Callable[..., object]]:
+    from tooltrace_pytest.builtin.scorers import (
+        answers,
+        calls,
+        code,
+        commands,
+        data,
+        files,
+        git,
+        schemas,
+        suites,
+        writes,
+    )
+    from tooltrace_pytest.builtin.scorers import unchanged_files as unchanged
+    from tooltrace_pytest.builtin.scorers.bfcl import bfcl_calls
+    from tooltrace_pytest.builtin.scorers.drafts import draft
+    from tooltrace_pytest.builtin.scorers.environment import environment_check
+    from tooltrace_pytest.builtin.scorers.judge import judge
+    from tooltrace_pytest.builtin.scorers.outcomes import uncheckable_scores_zero
+    from tooltrace_pytest.builtin.scorers.python_tasks import test_passed
+
     scorers: list[Callable[..., object]] = [
         files.file_exists,
         files.file_not_exists,

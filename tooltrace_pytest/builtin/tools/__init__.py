@@ -2,18 +2,18 @@
 
 from collections.abc import Callable
 
-from tooltrace_pytest.builtin.tools.arithmetic import calculator
-from tooltrace_pytest.builtin.tools.code import RunCode
-from tooltrace_pytest.builtin.tools.commands import shell, test_runner
-from tooltrace_pytest.builtin.tools.conversation import ask_user, finish
-from tooltrace_pytest.builtin.tools.egress import http_post
-from tooltrace_pytest.builtin.tools.files import list_directory, patch_file, read_file, write_file
-from tooltrace_pytest.builtin.tools.git_tool import git
-from tooltrace_pytest.builtin.tools.search import search_text
-from tooltrace_pytest.builtin.tools.web import http
-
 
 def pytest_tooltrace_tools() -> list[Callable[..., object]]:
+    from tooltrace_pytest.builtin.tools.arithmetic import calculator
+    from tooltrace_pytest.builtin.tools.code import RunCode
+    from tooltrace_pytest.builtin.tools.commands import shell, test_runner
+    from tooltrace_pytest.builtin.tools.conversation import ask_user, finish
+    from tooltrace_pytest.builtin.tools.egress import http_post
+    from tooltrace_pytest.builtin.tools.files import list_directory, patch_file, read_file, write_file
+    from tooltrace_pytest.builtin.tools.git_tool import git
+    from tooltrace_pytest.builtin.tools.search import search_text
+    from tooltrace_pytest.builtin.tools.web import http
+
     return [
         read_file,
         write_file,

@@ -6,8 +6,10 @@ from pydantic import BaseModel, model_serializer
 
 from tooltrace_pytest.api.answers import Answer, table
 from tooltrace_pytest.api.errors import UsageError
+from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.api.text import counted, did_you_mean, one_line
-from tooltrace_pytest.pytest_plugin.launch import FoundTask, Option, collect_tasks, require_valid_tasks
+from tooltrace_pytest.builtin.library_index import IndexedTask
+from tooltrace_pytest.pytest_plugin.launch import FoundTask, IndexedTasks, Option, collect_tasks, require_valid_tasks
 
 
 class ListedTask(BaseModel):
@@ -45,27 +47,34 @@ class Listing(Answer):
 
 
 def list_tasks(options: Mapping[str, Option], category: str | None) -> Listing:
-    session = collect_tasks(options, with_python=True)
+    ask_agent, indexed = bool(options.get("agent")), IndexedTasks()
+    # Only the whole of a task tells whether an agent can be given it.
+    session = collect_tasks(options, with_python=True, plugins=[] if ask_agent else [indexed])
     require_valid_tasks(session)
-    found = {each.task.id: each for each in session.tasks}.values()
-    chosen = [each for each in found if not category or each.task.category.lower() == category.lower()]
+    found = [listed(each, ask_agent=ask_agent) for each in {each.task.id: each for each in session.tasks}.values()]
+    found += [_listed(task, missing) for task, missing in indexed.found]
+    chosen = [each for each in found if not category or each.category.lower() == category.lower()]
     if category and not chosen:
-        known = sorted({each.task.category for each in found})
+        known = sorted({each.category for each in found})
         hint = did_you_mean(category, known) or f"; there are {one_line(', '.join(known), 300) or 'none'}"
         is_own = all(each.file for each in found)
         raise UsageError(f"no task has the category {category!r}{hint}" + " (--pack builtin adds ours)" * is_own)
-    tasks = [listed(each, ask_agent=bool(options.get("agent"))) for each in chosen]
-    return Listing(tasks=sorted(tasks, key=lambda task: task.id), warnings=session.warnings)
+    return Listing(tasks=sorted(chosen, key=lambda task: task.id), warnings=session.warnings)
 
 
 def listed(found: FoundTask, *, ask_agent: bool) -> ListedTask:
-    missing = found.missing_programs
-    reason = f"needs {', '.join(missing)} on PATH" if missing else found.agent_refusal if ask_agent else None
-    reason = f"a draft, which needs {found.task.draft_needs}" if found.task.draft_needs else reason
+    return _listed(found.task, found.missing_programs, found.file, found.agent_refusal if ask_agent else None)
+
+
+def _listed(
+    task: TaskDefinition | IndexedTask, missing: list[str], file: str | None = None, refusal: str | None = None
+) -> ListedTask:
+    reason = f"needs {', '.join(missing)} on PATH" if missing else refusal
+    reason = f"a draft, which needs {task.draft_needs}" if task.draft_needs else reason
     return ListedTask(
-        **found.task.model_dump(include=set(ListedTask.model_fields)),
+        **{name: getattr(task, name) for name in ListedTask.model_fields if name in IndexedTask._fields},
         missing_tools=missing,
-        file=found.file,
+        file=file,
         runnable_here=reason is None,
         reason=reason,
     )

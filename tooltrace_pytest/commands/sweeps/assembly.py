@@ -10,7 +10,8 @@ from tooltrace_pytest.results.bundles.store import Bundle, install_bundle, make_
 from tooltrace_pytest.results.calibrations import judge_notes
 from tooltrace_pytest.results.gate import Gate
 from tooltrace_pytest.results.loader import StoredTrials, verified_ledger
-from tooltrace_pytest.results.sweep_report import Stop, bundle_paths, report_on, report_path, write_report
+from tooltrace_pytest.results.stops import Stop
+from tooltrace_pytest.results.sweep_report import bundle_paths, report_on, report_path, write_report
 
 
 def assemble(

@@ -15,7 +15,7 @@ from tooltrace_pytest.results.bundles.store import SUFFIX, shown_path
 from tooltrace_pytest.results.headline import dollars
 from tooltrace_pytest.results.loader import StoredTrials, stored_stop, stored_trials
 from tooltrace_pytest.results.rates import read_rate
-from tooltrace_pytest.results.sweep_report import Stop
+from tooltrace_pytest.results.stops import Stop
 
 
 @dataclass(frozen=True)

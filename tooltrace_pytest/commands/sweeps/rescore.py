@@ -26,7 +26,8 @@ from tooltrace_pytest.results.bundles.plans import (
 from tooltrace_pytest.results.bundles.redaction import Redactor
 from tooltrace_pytest.results.bundles.store import Bundle, make_folder, shown_path
 from tooltrace_pytest.results.loader import planned_result, stored_stop, stored_trials
-from tooltrace_pytest.results.sweep_report import Stop, bundle_paths, report_on, report_path, write_report
+from tooltrace_pytest.results.stops import Stop
+from tooltrace_pytest.results.sweep_report import bundle_paths, report_on, report_path, write_report
 from tooltrace_pytest.results.trial_metrics import TrialMetrics
 from tooltrace_pytest.trial.clock import InterruptingWatch
 from tooltrace_pytest.trial.grading.regrading import Regrading

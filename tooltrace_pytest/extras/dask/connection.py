@@ -17,7 +17,7 @@ from tooltrace_pytest.extras.dask.relay import SILENCE_SECONDS, run_batch
 from tooltrace_pytest.pytest_plugin.coordinator import Coordinator
 from tooltrace_pytest.pytest_plugin.messages import Message, Skipped, decode, encode
 from tooltrace_pytest.pytest_plugin.settings import Settings
-from tooltrace_pytest.results.sweep_report import Stop
+from tooltrace_pytest.results.stops import Stop
 
 _RETRIES = 2
 _PAUSE_SECONDS = 0.01

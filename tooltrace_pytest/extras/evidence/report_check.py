@@ -9,7 +9,8 @@ from pydantic import BaseModel, Field
 
 from tooltrace_pytest.api.results import EvalResult
 from tooltrace_pytest.results.bundles.plans import Plan
-from tooltrace_pytest.results.sweep_report import Ledger, Stop, report_on
+from tooltrace_pytest.results.stops import Stop
+from tooltrace_pytest.results.sweep_report import Ledger, report_on
 
 _COUNTS = {"planned", "runs", "n", "passed", "failed", "errored", "rate"}
 """The figures that every release works out alike."""

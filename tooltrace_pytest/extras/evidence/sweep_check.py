@@ -21,7 +21,8 @@ from tooltrace_pytest.results.bundles.configs import safe_config
 from tooltrace_pytest.results.bundles.plans import Entry, Plan, hash_plan, plan_path
 from tooltrace_pytest.results.bundles.redaction import REDACTED
 from tooltrace_pytest.results.bundles.store import SUFFIX, parse, shown_path
-from tooltrace_pytest.results.sweep_report import Stop, report_path
+from tooltrace_pytest.results.stops import Stop
+from tooltrace_pytest.results.sweep_report import report_path
 from tooltrace_pytest.results.trial_metrics import TrialMetrics
 from tooltrace_pytest.tasks.selection import shard_of, trial_seed
 

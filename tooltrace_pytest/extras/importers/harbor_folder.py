@@ -8,8 +8,8 @@ from pathlib import Path, PurePosixPath
 from tooltrace_pytest.api.errors import PolicyViolation
 from tooltrace_pytest.api.workspace import Workspace, is_by_product
 from tooltrace_pytest.results.bundles.records import Refusal
-from tooltrace_pytest.tasks.document import MAX_BYTES
 from tooltrace_pytest.tasks.folder import MAX_FILES
+from tooltrace_pytest.tasks.limits import MAX_BYTES
 
 
 class HarborFolder:

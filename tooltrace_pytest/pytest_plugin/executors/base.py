@@ -3,12 +3,20 @@
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
+
+import pytest
 
 from tooltrace_pytest.api.errors import ToolTraceError
 from tooltrace_pytest.api.results import EvalResult
 from tooltrace_pytest.pytest_plugin.output import Output
 from tooltrace_pytest.trial.job import JobFactory, TrialRequest
+
+if TYPE_CHECKING:
+    from tooltrace_pytest.pytest_plugin.executors.item_run import ItemRun
+
+ITEM_RUN: "pytest.StashKey[ItemRun]" = pytest.StashKey()
+"""In the config's stash while this process is running a trial's item."""
 
 
 class Abort:

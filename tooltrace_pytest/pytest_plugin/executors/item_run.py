@@ -23,7 +23,7 @@ from tooltrace_pytest.host.threads import running_loop
 from tooltrace_pytest.pytest_plugin import internals
 from tooltrace_pytest.pytest_plugin.discovery import CURRENT_ITEM
 from tooltrace_pytest.pytest_plugin.executors import messages
-from tooltrace_pytest.pytest_plugin.executors.base import TrialOutcome, TrialSkipped
+from tooltrace_pytest.pytest_plugin.executors.base import ITEM_RUN, TrialOutcome, TrialSkipped
 from tooltrace_pytest.pytest_plugin.task_item import TaskItem
 from tooltrace_pytest.trial.attempt import Attempt
 from tooltrace_pytest.trial.clock import Clock, InterruptingWatch, acting_clock, within
@@ -31,8 +31,6 @@ from tooltrace_pytest.trial.job import JobFactory
 from tooltrace_pytest.trial.loop import TrialLoop, lent_main_thread
 from tooltrace_pytest.trial.recorder import Event
 
-ITEM_RUN = pytest.StashKey["ItemRun"]()
-"""In the config's stash while this process is running a trial's item."""
 FIXTURE_SECONDS = 900.0
 CLOSING_SECONDS = 60.0
 _UNWINDING_SECONDS = 2.0

@@ -9,8 +9,6 @@ from typing import Any
 
 import pytest
 
-from tooltrace_pytest.pytest_plugin.executors.inherited import open_descriptors
-
 FixtureKey = tuple[str, str]
 
 
@@ -40,6 +38,8 @@ class SharedFixtures:
     def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> Generator[None, object, object]:
         if fixturedef.scope == "function" or not is_users(fixturedef):
             return (yield)
+        from tooltrace_pytest.pytest_plugin.executors.inherited import open_descriptors
+
         descriptors, threads, names = open_descriptors(), threading.enumerate(), _module_level_values()
         self.plain_values.pop(key_of(fixturedef), None)
         value = yield

@@ -19,8 +19,8 @@ from tooltrace_pytest.api.results import UsageMetadata
 from tooltrace_pytest.api.text import clip, did_you_mean, first_problem
 from tooltrace_pytest.api.tracing import traced_names
 from tooltrace_pytest.pytest_plugin import internals
-from tooltrace_pytest.pytest_plugin.executors.base import TrialSkipped
-from tooltrace_pytest.pytest_plugin.executors.item_run import ITEM_RUN, ItemRun, Phase, printed_in
+from tooltrace_pytest.pytest_plugin.executors.base import ITEM_RUN, TrialSkipped
+from tooltrace_pytest.pytest_plugin.executors.item_run import ItemRun, Phase, printed_in
 from tooltrace_pytest.pytest_plugin.python_tasks.calls import CallList
 from tooltrace_pytest.tasks.typos import Mention
 from tooltrace_pytest.trial.bridge.unseen_status import guarded

@@ -11,13 +11,10 @@ from tooltrace_pytest.api.errors import TaskError, ToolTraceError
 from tooltrace_pytest.api.python_tasks import is_python_task
 from tooltrace_pytest.pytest_plugin import internals
 from tooltrace_pytest.pytest_plugin.discovery import is_marked_test, runs_trials
-from tooltrace_pytest.pytest_plugin.items import ITEM_PLUGIN
-from tooltrace_pytest.pytest_plugin.python_tasks.definition import task_of
-from tooltrace_pytest.pytest_plugin.task_item import TESTS, TaskItem, keep_items
+from tooltrace_pytest.pytest_plugin.task_item import ITEM_PLUGIN, TESTS, TaskItem, keep_items
 from tooltrace_pytest.pytest_plugin.worker import Worker
 from tooltrace_pytest.results.bundles.cells import run_suffix
 from tooltrace_pytest.results.bundles.plans import Entry
-from tooltrace_pytest.tasks.loader import refuse_typos
 
 
 class PythonTasks:
@@ -59,6 +56,9 @@ class PythonTasks:
 
     def _task_items(self, test: pytest.Function) -> Iterator[pytest.Item]:
         """One for each cell of the matrix, and for each agent if the test leaves the choice of agent to the sweep."""
+        from tooltrace_pytest.pytest_plugin.python_tasks.definition import task_of
+        from tooltrace_pytest.tasks.loader import refuse_typos
+
         worker, settings = self._worker, self._worker.settings
         task, runs = task_of(test)
         if (first := self._nodeids.setdefault(task.id, test.nodeid)) != test.nodeid:
@@ -84,7 +84,10 @@ class PythonTasks:
             item.stash[TaskItem.KEY] = TaskItem(task, agent, label, entry, registry, parameters, cell)
             item.extra_keyword_matches.update(task.tags)
             set_up_shared = partial(internals.set_up_wider_fixtures, item, item)
-            internals.replace_phases(
-                item, set_up_shared, partial(self._config.stash[ITEM_PLUGIN].run_python_task, item)
-            )
+            internals.replace_phases(item, set_up_shared, partial(_run, item))
             yield item
+
+
+def _run(item: pytest.Item) -> None:
+    __tracebackhide__ = True
+    item.config.stash[ITEM_PLUGIN].run_python_task(item)

@@ -206,6 +206,20 @@ class Registry:
             self._parts[kind] = found
         return self._parts[kind]
 
+    def keeps_built_ins(self) -> bool:
+        """Whether every built-in tool and scorer is offered as it is. They are imported only if there are others."""
+        for kind in ("tools", "scorers"):
+            ours = f"tooltrace_pytest.builtin.{kind}"
+            others = [each for each in self._implementations(kind) if each.plugin_name != ours]
+            if any(each.plugin is not self._entry_points or self._offered_by(kind, each) for each in others):
+                try:
+                    judge = self.parts(kind).get(JUDGE)
+                except UsageError:
+                    return False
+                if kind == "scorers" and judge and judge.source.name != BUILT_IN:
+                    return False
+        return not self._implementations("withhold")
+
     def needs_judge(self, task: TaskDefinition) -> bool:
         """Whether a model's verdict decides its trials."""
         part = self.parts("scorers").get(JUDGE)
