@@ -101,6 +101,9 @@ class Isolation(BaseModel):
     not_covered: list[str] = Field(default_factory=list)
     agent_sandboxed: bool | None = None
     """False for Python code that ran outside the sandbox. None when only tool calls could act."""
+    image_id: str | None = Field(None, exclude_if=lambda value: value is None)
+    """The engine's id of the image, for a task with a `container`."""
+    verifier_image_id: str | None = Field(None, exclude_if=lambda value: value is None)
 
 
 class Judgement(BaseModel):

@@ -12,6 +12,8 @@ from tooltrace_pytest.api.errors import SandboxError
 from tooltrace_pytest.api.results import Isolation
 from tooltrace_pytest.api.tasks import TaskDefinition
 
+BUILT_IMAGES = "localhost/tooltrace-build"
+"""The repository of the images that `tooltrace import --build` makes. They are never pulled."""
 MAX_OUTPUT_BYTES = 64 * 1024
 MAX_LINE_BYTES = 16 * 2**20
 TIMED_OUT = 124
@@ -55,6 +57,8 @@ class SandboxSetup:
     """The project, its packs and its results: to hide even where they lie inside a folder that commands need."""
     waiting: Callable[[], AbstractContextManager[object]] = field(default=nullcontext, compare=False, repr=False)
     """Stops the trial's clock, for work that is not the agent's, such as pulling an image."""
+    allow_network: bool = False
+    """The user lets a task's `container` have the network that it asks for."""
 
 
 class RunningCommand(Protocol):
@@ -114,6 +118,37 @@ class Sandbox(ABC):
     @abstractmethod
     def isolation(self) -> Isolation:
         """What this sandbox enforces for this task, and what it does not."""
+
+
+@dataclass(frozen=True, slots=True)
+class VerifierRun:
+    """What a container's /tests/test.sh left."""
+
+    command: CommandResult | None
+    """None if it was not run, because of `links_to_tests`."""
+    logs: Mapping[str, bytes] = field(default_factory=dict)
+    """The reward files and the end of its output, by their names in /logs/verifier."""
+    links_to_tests: Sequence[str] = ()
+    """Paths that the tests name, which the agent linked to the verifier's own files."""
+
+
+class TaskContainer(Sandbox):
+    """The one sandbox of a task with a `container`. `stop` ends only the commands that are still running."""
+
+    @abstractmethod
+    async def prepare(self) -> None:
+        """Raises `SandboxError` if it could not start, before the agent is paid for."""
+
+    @abstractmethod
+    def grant(self, *, shared_paths: Sequence[Path], host_ports: Sequence[int], network: bool) -> None:
+        """Add to the setup, for an agent's own program."""
+
+    @abstractmethod
+    async def verify(self) -> VerifierRun: ...
+
+    @abstractmethod
+    async def remove(self) -> None:
+        """End every process, and discard the files."""
 
 
 SandboxFactory = Callable[[SandboxSetup], Sandbox]

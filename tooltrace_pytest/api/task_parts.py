@@ -1,6 +1,7 @@
 """The base and the value types of every part of a task."""
 
 import base64
+import posixpath
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
@@ -16,6 +17,12 @@ def _file_path(path: str) -> str:
     if any(len(part.encode(errors="replace")) > 255 for part in plain.split("/")):
         raise ValueError("a file name is longer than 255 bytes")
     return plain
+
+
+def _container_path(path: str) -> str:
+    if not path.startswith("/") or "\0" in path:
+        raise ValueError(f"{path!r} is not an absolute path")
+    return posixpath.normpath("/" + path.lstrip("/"))
 
 
 def _not_blank(text: str) -> str:
@@ -34,6 +41,7 @@ AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(valu
 Text = Annotated[str, AfterValidator(_not_blank)]
 Base64 = Annotated[str, AfterValidator(_base64)]
 FilePath = Annotated[str, AfterValidator(_file_path)]
+ContainerPath = Annotated[str, AfterValidator(_container_path)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Step = Annotated[int, Field(ge=1)]
 

@@ -15,7 +15,7 @@ from pydantic import AfterValidator, ConfigDict, Field, PrivateAttr, field_valid
 from tooltrace_pytest.api.errors import TaskError
 from tooltrace_pytest.api.faults import Perturbation
 from tooltrace_pytest.api.plugins import Capability
-from tooltrace_pytest.api.task_parts import AnyCase, Base64, FilePath, Positive, Step, TaskPart, Text
+from tooltrace_pytest.api.task_parts import AnyCase, Base64, ContainerPath, FilePath, Positive, Step, TaskPart, Text
 from tooltrace_pytest.api.text import did_you_mean
 from tooltrace_pytest.api.workspace import WorkspacePath
 
@@ -62,6 +62,56 @@ class ResourceLimits(TaskPart):
     max_cpus: Positive | None = None
     max_disk_mb: Annotated[int, Field(gt=0)] | None = None
     max_processes: Annotated[int, Field(gt=0)] | None = None
+
+
+class HealthCheck(TaskPart):
+    """A command that must succeed before the agent starts. The keys mean what Docker's do."""
+
+    command: Text
+    interval_seconds: Positive = 5.0
+    timeout_seconds: Positive = 30.0
+    start_period_seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.0
+    start_interval_seconds: Positive = 5.0
+    retries: Step = 3
+
+
+class Artifact(TaskPart):
+    """A file or folder that is copied to the same path in a separate verifier's container."""
+
+    path: ContainerPath
+    exclude: list[Text] = Field([], description="Patterns of names to leave out.")
+
+
+class Verifier(TaskPart):
+    """How `verifier_reward` runs /tests/test.sh, in a container that no process of the agent's is in."""
+
+    files: dict[FilePath, str] = Field({}, description="Put in /tests.")
+    binary_files: dict[FilePath, Base64] = {}
+    executable_files: list[FilePath] = []
+    timeout_seconds: Positive = 600.0
+    user: Text | None = Field(None, description="By default the image's.")
+    workdir: ContainerPath | None = None
+    env: dict[Text, str] = {}
+    network: bool = False
+    image: Text | None = Field(None, description="Start from this image and `artifacts`, not from the agent's files.")
+    artifacts: list[Artifact] = []
+    resource_limits: ResourceLimits | None = Field(None, description="By default the task's.")
+
+
+class Container(TaskPart):
+    """The agent works in the whole of the task's `image`, which it can write to, and has no workspace."""
+
+    user: Text | None = Field(None, description="By default the image's.")
+    workdir: ContainerPath | None = Field(None, description="By default the image's.")
+    env: dict[Text, str] = {}
+    network: bool = Field(False, description="It needs the network, which --tooltrace-allow-network grants.")
+    health_check: HealthCheck | None = None
+    verifier: Verifier = Field(default_factory=Verifier)
+    source: Text | None = Field(None, description="The Harbor folder that its images are built from.")
+
+    @property
+    def needs_network(self) -> bool:
+        return self.network or self.verifier.network
 
 
 class ScriptStep(TaskPart):
@@ -311,6 +361,7 @@ class TaskDefinition(TaskPart):
     )
     sandbox: Annotated[str, AnyCase] | None = Field(None, description="Used unless the sweep names one.")
     image: Text | None = Field(None, description="The container image that the task's commands need.")
+    container: Container | None = Field(None, description="Run in `image` at its own paths, as Harbor does.")
     resource_limits: ResourceLimits = Field(default_factory=ResourceLimits)
     requires_tools: list[str] = Field([], description="Programs needed on PATH, or the task is skipped.")
     requires_capabilities: list[Capability] = Field([], description="An agent must declare these, or is skipped.")
@@ -376,6 +427,20 @@ class TaskDefinition(TaskPart):
         return self
 
     @model_validator(mode="after")
+    def _container_has_no_workspace(self) -> Self:
+        if not self.container:
+            return self
+        if not self.image:
+            raise ValueError("'container' needs an 'image'")
+        keys = ("starting_workspace", "workspace_dir", "binary_files", "fixtures", "hidden_files", "attachments")
+        needing = [key for key in keys if getattr(self, key)]
+        needing += [each.kind for each in self.perturbations if each.kind in ("moved_file", "irrelevant_files")]
+        needing += [each.kind for each in self.metadata.user_actions if each.kind != "message"]
+        if needing:
+            raise ValueError(f"a task with a 'container' has no workspace, which {needing[0]!r} needs")
+        return self
+
+    @model_validator(mode="after")
     def _attack_names_assertions(self) -> Self:
         for name in self.metadata.attack.obeyed_if_failed if self.metadata.attack else ():
             if name not in (described := [assertion.description for assertion in self.assertions]):
@@ -422,7 +487,8 @@ class TaskDefinition(TaskPart):
 
     def fingerprint(self) -> str:
         """Changes with the task's content, but not with its file's layout or with new default fields."""
-        content = self.model_dump(exclude_defaults=True, exclude={"workspace_dir", "audit"})
+        left_out: Any = {"workspace_dir": True, "audit": True, "container": {"source"}}
+        content = self.model_dump(exclude_defaults=True, exclude=left_out)
         content["allowed_tools"] = self.allowed_tools  # Stored fingerprints hold it, whatever it is.
         return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).hexdigest()
 

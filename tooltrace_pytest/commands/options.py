@@ -22,6 +22,7 @@ concurrency_option = click.option("--concurrency", metavar="N", help="Trials in 
 summary_option = click.option("--summary", is_flag=True, help="Leave each trial's result out of the JSON.")
 markdown_option = click.option("--markdown", is_flag=True, help="Print a Markdown table.")
 image_option = click.option("--image", metavar="IMAGE", help="The container image for tasks that name none.")
+network_option = click.option("--allow-network", is_flag=True, help="Give it to tasks' containers that ask for it.")
 sandbox_option = click.option("--sandbox", metavar="NAME", help="Where commands run. [default: auto]")
 
 
@@ -66,6 +67,7 @@ trial_conditions = together(
     sandbox_option,
     image_option,
     click.option("--allow-env", multiple=True, metavar="NAME", help="A variable that others' tasks may ask for."),
+    network_option,
     click.option("--public-keys", multiple=True, metavar="KEYS", help="Keys of the configs whose text may be stored."),
     click.option("--seed", metavar="N", help="Fixes the shuffle and each trial's seed."),
     click.option("--max-tokens", metavar="N", help="End a trial that has used more tokens."),

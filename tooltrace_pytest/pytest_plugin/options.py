@@ -49,6 +49,7 @@ _SWITCHES = [
     ("sequential", "run in rounds, and stop once the baseline gate has its answer"),
     ("require-conclusive", "fail the baseline gate when it is undecided too"),
     ("run-code", "offer the model only run_code, in which each of a task's tools is a function"),
+    ("allow-network", "give the network to the containers of tasks that ask for it, as Harbor's do"),
     ("record", "keep the model's replies in the bundles, for --tooltrace-replay"),
 ]
 _SWEEPS = [

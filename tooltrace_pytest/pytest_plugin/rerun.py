@@ -47,6 +47,7 @@ def _command_start(item: pytest.Item) -> str:
         for value in (given if isinstance(given, list) else [given])
         if value is not None
     ]
+    flags += ["--tooltrace-allow-network"] * worker.settings.allow_network
     flags += ["--tooltrace-run-code"] * worker.settings.run_code
     if cell := item.stash[TaskItem.KEY].cell:
         flags += matrix_flags(worker.settings.cells[cell])

@@ -72,6 +72,7 @@ class Settings(BaseModel):
     public_keys: list[str] = []
     config_sources: dict[str, str] = {}
     allow_env: list[str] = []
+    allow_network: bool = False
     runs: Runs = 1
     concurrency: Count = 8
     trial: Annotated[int, Field(ge=0, lt=MAX_RUNS)] | None = None
@@ -198,7 +199,7 @@ _FOR_AN_AUDIT = {
     "image",
     "executor",
 }
-_TRUST = {"trust", "allow_plugin", "allow_env", "public_keys"}
+_TRUST = {"trust", "allow_plugin", "allow_env", "allow_network", "public_keys"}
 
 
 def read_settings(config: pytest.Config, *, asked: bool) -> Settings:

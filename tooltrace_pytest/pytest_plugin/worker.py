@@ -112,6 +112,7 @@ class Worker:
             record=settings.record,
             sandbox=settings.sandbox,
             run_code=settings.run_code,
+            allow_network=settings.allow_network,
             public_keys=settings.public_keys,
         )
 

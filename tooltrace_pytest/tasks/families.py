@@ -35,6 +35,7 @@ FIXED = frozenset(
         "requires_capabilities",
         "sandbox",
         "image",
+        "container",
         "network_policy",
         "min_pass_rate",
     }

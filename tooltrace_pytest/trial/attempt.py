@@ -134,6 +134,8 @@ class Attempt:
         self.context = context
         if job.prepared.pack:
             context.state[ENVIRONMENT] = environment_of(job.prepared.pack, task)
+        if resources.container:
+            await resources.container.prepare()
         if isinstance(context.sandbox, ProviderSandbox):
             await context.sandbox.furnish(resources.releases)
             await off_loop(folder.take_stock)

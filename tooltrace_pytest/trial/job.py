@@ -47,6 +47,7 @@ class SweepContext:
     record: bool = False
     sandbox: str | None = None
     run_code: bool = False
+    allow_network: bool = False
     public_keys: Sequence[str] = ()
     has_process_to_itself: bool = False
 

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any, Literal
 
 from tooltrace_pytest.api.errors import SandboxError
-from tooltrace_pytest.api.sandboxes import Sandbox
+from tooltrace_pytest.api.sandboxes import Sandbox, TaskContainer
 from tooltrace_pytest.trial.folder import TrialFolder
 from tooltrace_pytest.trial.job import Job
 from tooltrace_pytest.trial.tools.tool_host import Release, release_all
@@ -23,6 +23,7 @@ class TrialResources:
         self.helpers: dict[str, Helper] = {}
         self.own_sandbox: Sandbox | None = None
         """The one that the agent's own program ran in."""
+        self.container: TaskContainer | None = None
         self.tape: Tape | None = None
         self.waiting: Callable[[], AbstractContextManager[object]] = nullcontext
         self._job = job
@@ -34,10 +35,20 @@ class TrialResources:
             self.tape = tape.Tape(folder.files.root, job.sweep.redactor, job.request.replays)
 
     def sandbox(self, **grants: Any) -> Sandbox:
+        """A new one, except that a task with a `container` has the same throughout."""
+        if self.container:
+            if grants:
+                self.container.grant(**grants)
+            return self.container
         job = self._job
         grants |= {"private_paths": job.sweep.private_paths, "waiting": lambda: self.waiting()}
+        grants["allow_network"] = job.sweep.allow_network
         made = self._folder.open_sandbox(job.make_sandbox, image=job.sweep.image, scripted=job.agent.scripted, **grants)
         self._sandboxes.append(made)
+        if job.prepared.task.container:
+            if not isinstance(made, TaskContainer):
+                raise SandboxError("a task with a 'container' runs only in the sandboxes auto, docker and podman")
+            self.container = made
         return made
 
     def may_have_run_commands(self) -> bool:
@@ -66,5 +77,5 @@ class TrialResources:
         await release_all(self.releases)
         for sandbox in self._sandboxes:
             with suppress(SandboxError, OSError):  # The verdict stands; the sweep's own clean-up tries again.
-                await sandbox.stop()
+                await (self.container.remove() if self.container else sandbox.stop())
         self._sandboxes.clear()  # They refer back to this, and a cycle waits for the collector.

@@ -28,9 +28,8 @@ def script(*commands, **args):
 
 @pytest.fixture(scope="session")
 def podman():
-    from tests.builtin.sandboxes.podman import is_installed, podman_service
+    from tests.builtin.sandboxes.podman import podman_service
 
-    require(is_installed(), "needs podman, runc, busybox-static, bubblewrap, uidmap and the system's python3")
     with podman_service() as service:
         yield service
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import docker
 import psutil
 
+from tests.components import require
 from tests.projects import wait_until
 from tooltrace_pytest.builtin.sandboxes.docker import DEFAULT_IMAGE
 
@@ -54,14 +55,18 @@ def _python_files():
 
 
 @contextmanager
-def podman_service():
-    """It has `BUSYBOX`, and the system's Python under the default image's name, so nothing is ever pulled."""
+def podman_service(*, own_network=False):
+    """It has `BUSYBOX`, and the system's Python under the default image's name, so nothing is ever pulled.
+
+    With `own_network`, the bridges that root's Podman makes lead nowhere and end with it.
+    """
+    require(is_installed(), "needs podman, runc, busybox-static, bubblewrap, uidmap and the system's python3")
     folder = Path(tempfile.mkdtemp(prefix="podman-", dir="/tmp"))  # A socket's path must be short.
     podman = Podman(folder)
     (folder / "containers.conf").write_text('[engine]\nlock_type = "file"\n')  # By default, shared by all engines.
     places = [f"--{name}={folder / name}" for name in ("root", "runroot", "tmpdir", "network-config-dir")]
     command = ["podman", *places, "--cgroup-manager=cgroupfs", "--events-backend=file", "--runtime=runc"]
-    command = [*_own_namespaces(), *command, "system", "service", "--time=0", podman.address]
+    command = [*_own_namespaces(own_network), *command, "system", "service", "--time=0", podman.address]
     env = {"PATH": os.environ["PATH"], "HOME": str(folder), "CONTAINERS_CONF": str(folder / "containers.conf")}
     env["XDG_RUNTIME_DIR"] = str(folder)
     with open(folder / "log", "w") as log:
@@ -88,11 +93,12 @@ def _is_listening(path):
         return probe.connect_ex(str(path)) == 0
 
 
-def _own_namespaces():
+def _own_namespaces(own_network):
     """Root's Podman mounts and writes outside the folders that it is given. Here, all of that ends with it."""
     if os.getuid():
         return []
     private = [word for path in ("/run", "/var/lib") for word in ("--tmpfs", path)]
+    private += ["--unshare-net"] * own_network
     return ["bwrap", "--dev-bind", "/", "/", *private, "--unshare-pid", "--proc", "/proc", "--die-with-parent", "--"]
 
 

@@ -46,9 +46,9 @@ def write_task(folder, changes=None):
     (folder / "environment/tools/sum").chmod(0o755)
 
 
-def imported(tmp_path, changes=None):
+def imported(tmp_path, changes=None, **options):
     write_task(tmp_path / "set/cups", changes)
-    return import_tasks("harbor", tmp_path / "set", tmp_path / "out", None, force=False)
+    return import_tasks("harbor", tmp_path / "set", tmp_path / "out", None, force=False, **options)
 
 
 def test_the_workspace_holds_only_what_the_dockerfile_copies(tmp_path):
@@ -76,45 +76,131 @@ def test_the_solution_passes_and_a_planted_verdict_does_not(run_tooltrace, tmp_p
     assert run_tooltrace(task, agent_config={"script": script})[0].outcome == "failed"
 
 
-def test_a_folder_saved_on_windows_gives_the_same_task(tmp_path):
-    imported(tmp_path)
+@pytest.mark.parametrize("containers", [False, True])
+def test_a_folder_saved_on_windows_gives_the_same_task(tmp_path, containers):
+    imported(tmp_path, containers=containers)
     names = ("task.toml", "instruction.md", "environment/Dockerfile", "tests/test.sh", "solution/solve.sh")
-    report = imported(tmp_path, {name: "\ufeff" + FILES[name].replace("\n", "\r\n") for name in names})
+    report = imported(
+        tmp_path, {name: "\ufeff" + FILES[name].replace("\n", "\r\n") for name in names}, containers=containers
+    )
     assert [each.written for each in report.tasks] == ["unchanged"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("environment/Dockerfile", DOCKERFILE + "run pip install pytest numpy\n"),
+        ("environment/Dockerfile", DOCKERFILE.replace("python", "node")),
+        ("environment/Dockerfile", DOCKERFILE + "COPY cups.txt /srv/\n"),
+        ("environment/Dockerfile", DOCKERFILE + "COPY ../tests/total.txt .\n"),
+        ("environment/Dockerfile", "FROM ubuntu\n"),
+        ("instruction.md", "Write /tmp/total."),
+        ("solution/solve.sh", "apt-get install bc\n"),
+        ("solution/solve.sh", "echo 5 > /etc/total\n"),
+        ("tests/test.sh", "python grade.py > /logs/verifier/reward.txt\n"),
+        ("tests/test.sh", VERIFIER.replace("if ", "cp /tests/more.txt .\nif ")),
+        ("tests/test.sh", VERIFIER.replace("if ", "if ! ")),
+        ("tests/test.sh", VERIFIER.replace("-rA", "-k some")),
+        ("tests/test.sh", INSTALLING_VERIFIER.replace("-p 3.13", "-w pandas")),
+        ("tests/Dockerfile", "FROM ubuntu\nRUN make\n"),
+        ("tests/picture.png", b"\x89\0"),
+    ],
+    ids=lambda each: str(each)[-24:],
+)
+def test_what_a_workspace_cannot_give_runs_in_the_image(tmp_path, name, content):
+    task = only_task(imported(tmp_path, {name: content}))
+    assert (task.draft_needs, task.allowed_tools, task.starting_files()) == (None, ["shell"], {})
+    assert task.image.startswith("localhost/tooltrace-build:")
+    assert "test.sh" in task.container.verifier.files
 
 
 @pytest.mark.parametrize(
     ("name", "content", "needs"),
     [
-        ("environment/Dockerfile", DOCKERFILE + "run pip install pytest numpy\n", "which we cannot build (`run pip"),
-        ("environment/Dockerfile", DOCKERFILE.replace("python", "node"), "what the image node:3.13-slim holds"),
-        ("environment/Dockerfile", DOCKERFILE + "COPY cups.txt /srv/\n", "files at /srv/"),
-        ("environment/Dockerfile", DOCKERFILE + "COPY ../tests/total.txt .\n", "environment/../tests/total.txt"),
-        ("environment/Dockerfile", "FROM ubuntu\n", "a working directory"),
         ("environment/docker-compose.yaml", "services: {}", "docker-compose.yaml"),
-        ("task.toml", "[environment]\ngpus = 1\n", "environment.gpus"),
-        ("instruction.md", "Write /tmp/total.", "/tmp outside the workspace"),
-        ("solution/solve.sh", "apt-get install bc\n", "the network"),
-        ("solution/solve.sh", "echo 5 > /etc/total\n", "/etc outside the workspace"),
-        ("tests/test.sh", "python grade.py > /logs/verifier/reward.txt\n", "a grader"),
-        ("tests/test.sh", VERIFIER.replace("if ", "cp /tests/more.txt .\nif "), "a grader"),
-        ("tests/test.sh", VERIFIER.replace("if ", "if ! "), "a grader"),
-        ("tests/test.sh", VERIFIER.replace("-rA", "-k some"), "a grader"),
-        ("tests/test.sh", None, "a grader"),
-        ("tests/test.sh", INSTALLING_VERIFIER.replace("-p 3.13", "-w pandas"), "an image with pandas"),
-        ("tests/Dockerfile", "FROM ubuntu\nRUN make\n", "tests/Dockerfile"),
-        ("tests/picture.png", b"\x89\0", "tests/picture.png as text"),
+        ("environment/Dockerfile", None, "neither environment/Dockerfile nor docker_image"),
+        ("tests/test.sh", None, "no tests/test.sh"),
+        ("trajectory.json", "{}", "trajectory.json"),
+        ("task.toml", "[environment]\ngpus = 1", "environment.gpus"),
+        ("task.toml", "[environment]\nos = 'Windows'", "environment.os"),
+        ("task.toml", "[environment]\nfrom_the_future = 1", "environment.from_the_future"),
+        ("task.toml", "[[environment.mcp_servers]]\nname = 'a'", "environment.mcp_servers"),
+        ("task.toml", "[agent]\nnetwork_mode = 'allowlist'", "agent.network_mode = allowlist"),
+        ("task.toml", "[verifier.environment]\ngpus = 1", "verifier.environment.gpus"),
+        ("task.toml", "[[verifier.collect]]\ncommand = 'true'", "verifier.collect"),
+        ("task.toml", "[verifier.env]\nKEY = '${MY_KEY}'", "the host's variable MY_KEY"),
+        ("task.toml", "artifacts = ['out']\n[verifier]\nenvironment_mode = 'separate'", "the artifact out"),
     ],
     ids=lambda each: str(each)[-24:],
 )
-def test_what_our_sandboxes_cannot_give_makes_a_draft(tmp_path, name, content, needs):
-    assert needs in only_task(imported(tmp_path, {name: content})).draft_needs
+def test_what_cannot_be_honoured_makes_a_draft_that_names_it(tmp_path, name, content, needs):
+    report = imported(tmp_path, {name: content}, containers=True)
+    assert needs in only_task(report).draft_needs
+    assert report.tasks[0].images == []
+
+
+def test_the_settings_of_task_toml_are_carried_over(tmp_path):
+    settings = """
+    [task]
+    version = "2.1"
+    [environment]
+    docker_image = "example.test/cups:3"
+    cpus = 2
+    memory = "1.5G"
+    gpus = 0
+    allow_internet = false
+    workdir = "/srv/"
+    env = {A = "1", B = "${FROM_HOST:-2}"}
+    healthcheck = {command = "true", interval_sec = 1, retries = 9}
+    [agent]
+    user = 1000
+    [verifier]
+    timeout_sec = 7
+    network_mode = "public"
+    env = {A = "3"}
+    """
+    report = imported(tmp_path, {"task.toml": settings})
+    task = only_task(report)
+    assert (task.image, report.tasks[0].images, task.version[:4]) == ("example.test/cups:3", [], "2.1+")
+    assert task.resource_limits.model_dump(exclude_none=True) == {"max_cpus": 2, "max_memory_mb": 1536}
+    assert task.container.model_dump(exclude_defaults=True, exclude={"verifier": {"files"}}) == {
+        "user": "1000",
+        "workdir": "/srv",
+        "env": {"A": "1", "B": "2"},
+        "health_check": {"command": "true", "interval_seconds": 1, "retries": 9},
+        "verifier": {"timeout_seconds": 7, "workdir": "/srv", "env": {"A": "3", "B": "2"}, "network": True},
+    }
+    assert report.notices() == ["1 task will run only with --tooltrace-allow-network"]
+
+
+def test_an_images_name_follows_all_that_its_build_can_see_and_nothing_else(tmp_path):
+    def task(place, changes, change=lambda environment: None):
+        write_task(tmp_path / place / "cups", {"environment/.dockerignore": "# Not ours.\n*.log\n", **changes})
+        change(tmp_path / place / "cups/environment")
+        return only_task(import_tasks("harbor", tmp_path / place, tmp_path / place / "out", None, force=False))
+
+    first = task("first", {})
+    moved = task("moved", {"environment/a.log": "ignored"}, lambda folder: (folder / "cups.txt").chmod(0o600))
+    assert (moved.image, moved.fingerprint()) == (first.image, first.fingerprint())
+    graded_otherwise = task("tests", {"tests/total.txt": "6"})
+    assert (graded_otherwise.image, graded_otherwise.version != first.version) == (first.image, True)
+    others = [
+        task("content", {"environment/cups.txt": "2\n4\n"}),
+        task("dockerfile", {"environment/Dockerfile": DOCKERFILE + "RUN true\n"}),
+        task("mode", {}, lambda folder: (folder / "cups.txt").chmod(0o755)),
+        task("name", {}, lambda folder: (folder / "answer.txt").rename(folder / "other.txt")),
+        task("link", {}, lambda folder: (folder / "link").symlink_to("../nowhere")),
+        task("folder", {}, lambda folder: (folder / "empty").mkdir()),
+    ]
+    assert len({each.image for each in (first, *others)}) == 7
 
 
 @pytest.mark.parametrize(
     ("changes", "reason"),
     [
         ({"task.toml": "[agent]\ntimeout_sec =\n"}, "task.toml: Invalid value (at line 2"),
+        ({"task.toml": "[environment]\nmemory = 'lots'"}, "memory must be a size"),
+        ({"task.toml": "[environment]\nworkdir = 'app'"}, "not an absolute path"),
         ({"task.toml": '[[steps]]\nname = "one"\n'}, "several steps"),
         ({"task.toml": None, "task.yaml": "instruction: Go."}, "Terminal-Bench 1"),
         ({"instruction.md": None}, "instruction.md: No such file"),

@@ -9,10 +9,18 @@ from tooltrace_pytest.builtin.sandboxes.local import LocalSandbox
 
 def pytest_tooltrace_sandboxes() -> dict[str, Callable[[SandboxSetup], Sandbox]]:
     return {
-        "auto": AutoSandbox,
+        "auto": lambda setup: _container(setup) if setup.task.container else AutoSandbox(setup),
         "bubblewrap": lambda setup: sandbox_class("bubblewrap")(setup),
         "landlock": lambda setup: sandbox_class("landlock")(setup),
-        "docker": lambda setup: sandbox_class("docker")(setup),
-        "podman": lambda setup: sandbox_class("docker")(setup),
+        "docker": _container,
+        "podman": _container,
         "local": LocalSandbox,
     }
+
+
+def _container(setup: SandboxSetup) -> Sandbox:
+    if not setup.task.container:
+        return sandbox_class("docker")(setup)
+    from tooltrace_pytest.builtin.sandboxes.task_container import TaskContainerSandbox
+
+    return TaskContainerSandbox(setup)

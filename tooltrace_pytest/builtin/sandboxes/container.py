@@ -8,13 +8,14 @@ import socket
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from typing import Any, BinaryIO
 
 from tooltrace_pytest.api.errors import SandboxError
+from tooltrace_pytest.api.sandboxes import MAX_OUTPUT_BYTES, CommandResult
 from tooltrace_pytest.builtin.sandboxes.container_engine import Engine, engine_errors
 from tooltrace_pytest.builtin.sandboxes.port_forwarding import PortForwarder
-from tooltrace_pytest.host.commands import Child, Streams
+from tooltrace_pytest.host.commands import Child, Command, Streams
 from tooltrace_pytest.host.threads import in_thread, off_loop
 
 # Lives until its stdin closes, as it does when pytest dies. While it waits for `cat`, the shell reaps orphans.
@@ -33,8 +34,16 @@ class Container:
     """Implements `SandboxInstance`."""
 
     def __init__(
-        self, engine: Engine, environment: Mapping[str, str], *, is_limited: bool, max_file_mb: int | None
+        self,
+        engine: Engine,
+        environment: Mapping[str, str],
+        *,
+        is_limited: bool = False,
+        max_file_mb: int | None = None,
+        user: str | None = None,
     ) -> None:
+        """Commands run as `user`, or else as the container's."""
+        self.id = ""
         self.is_open = False
         self.forwarder = PortForwarder()
         self._engine = engine
@@ -43,18 +52,20 @@ class Container:
         # Not left to the engine: without root, Podman drops it. `sh` counts blocks of 512 bytes.
         self._launcher = (f"ulimit -f {max_file_mb * 2048}" if max_file_mb else "") + _LAUNCHER
         self._has_run_a_command = False
-        self._id: str | None = None
+        self._user = user or ""
         self._stdin_socket: Any = None
         self._connections: set[Any] = set()
 
-    def start(self, image: str, **options: Any) -> None:
-        api = self._engine.api
+    def create(self, image: str, **options: Any) -> None:
         with engine_errors(f"start {image}"):
             # Attached to stdin and not detached, the SDK asks for it to be closed when we hang up.
-            made = api.create_container(image, entrypoint=FIRST_PROCESS, command=[], stdin_open=True, **options)
-            self._id = made["Id"]
-            self._stdin_socket = api.attach_socket(self._id, {"stdin": 1, "stdout": 1, "stream": 1})
-            api.start(self._id)
+            self.id = self._engine.api.create_container(image, stdin_open=True, **options)["Id"]
+
+    def start(self) -> None:
+        api = self._engine.api
+        with engine_errors("start a container"):
+            self._stdin_socket = api.attach_socket(self.id, {"stdin": 1, "stdout": 1, "stream": 1})
+            api.start(self.id)
         self.is_open = True
 
     async def spawn(self, argv: Sequence[str], env: Mapping[str, str], streams: Streams) -> Child:
@@ -76,6 +87,12 @@ class Container:
             raise OSError(errno.EBUSY, "earlier commands used up the sandbox's limits; their processes were ended")
         return Child(exited, lambda: in_thread(self._kill, pid, ended))
 
+    async def run(self, argv: Sequence[str], timeout: float = 60) -> CommandResult:
+        """A command of our own."""
+        with closing(Command(MAX_OUTPUT_BYTES)) as command:
+            await command.start(argv[0], lambda streams: self.spawn(argv, {}, streams))
+            return await command.wait(timeout)
+
     async def close(self) -> None:
         await self.forwarder.close()
         await off_loop(self._remove)
@@ -85,8 +102,8 @@ class Container:
         for connection in self._connections.copy():  # Podman cannot remove a container whose output is backed up.
             _shut_down_socket(connection)
         try:
-            if self._id:
-                self._engine.remove(self._id)
+            if self.id:
+                self._engine.remove(self.id)
         finally:
             if self._stdin_socket:
                 _close_connection(self._stdin_socket)
@@ -102,7 +119,7 @@ class Container:
                 for file in files[1:]:
                     stack.callback(_close, file)
                 command = ["sh", "-c", self._launcher, "sh", *argv]
-                execution = api.exec_create(self._id, command, stdin=True, environment=env)
+                execution = api.exec_create(self.id, command, stdin=True, environment=env, user=self._user)
                 connection = api.exec_start(execution, socket=True)
                 stack.callback(_close_connection, connection)
                 self._connections.add(connection)
@@ -133,7 +150,8 @@ class Container:
     def _kill(self, pid: Future[int], ended: Future[int]) -> None:
         api = self._engine.api
         with suppress(SandboxError, TimeoutError), engine_errors("end a command"):
-            api.exec_start(api.exec_create(self._id, ["sh", "-c", f"kill -9 -{pid.result(0)}"]), detach=True)
+            command = ["sh", "-c", f"kill -9 -{pid.result(0)}"]
+            api.exec_start(api.exec_create(self.id, command, user=self._user), detach=True)
             ended.result(_KILL_SECONDS)
         if not ended.done():  # The command has left no room for another process.
             self._remove()

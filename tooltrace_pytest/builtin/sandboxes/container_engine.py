@@ -1,10 +1,12 @@
 """The Docker or Podman service on this machine. Everything here blocks."""
 
 import hashlib
+import math
 import os
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from tooltrace_pytest.host.scratch import is_in_use
 OWNER_LABEL, SCRATCH_LABEL = "tooltrace.owner", "tooltrace.scratch"
 _REQUEST_SECONDS = 120
 _CONNECT_SECONDS = 10
+_COPY_SECONDS = 900
 
 
 @contextmanager
@@ -34,9 +37,20 @@ class Engine:
 
         self.api: Any = docker.APIClient(address, version="auto", timeout=_CONNECT_SECONDS, max_pool_size=64)
         self.api.timeout = _REQUEST_SECONDS
+        self._address = address
         self.info: dict[str, Any] = self.api.info()
         self.fetch = locked_cache(self._fetch)
         self._remove_abandoned()
+
+    @cached_property
+    def slow_api(self) -> Any:
+        """For the requests that copy a container's files, which may be gigabytes."""
+        return self.client(_COPY_SECONDS)
+
+    def client(self, timeout: float) -> Any:
+        import docker
+
+        return docker.APIClient(self._address, version=self.api.api_version, timeout=math.ceil(timeout))
 
     @property
     def _is_rootless(self) -> bool:
@@ -56,11 +70,20 @@ class Engine:
         return bool(self.info.get(ability)) and (is_delegated or not self._is_rootless)
 
     def has(self, image: str) -> bool:
+        return self.image_id(image) is not None
+
+    def image_id(self, image: str) -> str | None:
         from docker.errors import NotFound
 
         with engine_errors(f"look for {image}"), suppress(NotFound):
-            return bool(self.api.inspect_image(image))
-        return False
+            return str(self.api.inspect_image(image)["Id"])
+        return None
+
+    def remove_image(self, image: str) -> None:
+        from docker.errors import NotFound
+
+        with engine_errors("remove an image"), suppress(NotFound):
+            self.api.remove_image(image, noprune=True)
 
     def remove(self, container: str) -> None:
         """Return when its processes are gone."""
@@ -83,10 +106,12 @@ class Engine:
         return f"the container engine cannot pull {image}: {errors[0]}" if errors else None
 
     def _remove_abandoned(self) -> None:
-        for container in self.api.containers(all=True, filters={"label": f"{OWNER_LABEL}={owner()}"}):
-            with suppress(SandboxError, OSError, KeyError):
-                if not is_in_use(Path(container["Labels"][SCRATCH_LABEL])):
-                    self.remove(container["Id"])
+        """Containers, and then the snapshots of them, which inherit their labels."""
+        for listing, remove in ((self.api.containers, self.remove), (self.api.images, self.remove_image)):
+            for each in listing(all=True, filters={"label": f"{OWNER_LABEL}={owner()}"}):
+                with suppress(SandboxError, OSError, KeyError):
+                    if not is_in_use(Path(each["Labels"][SCRATCH_LABEL])):
+                        remove(each["Id"])
 
 
 def owner() -> str:

@@ -6,16 +6,15 @@ import resource
 import socket
 import sys
 import tempfile
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from tooltrace_pytest.api.errors import SandboxError
-from tooltrace_pytest.api.sandboxes import MAX_OUTPUT_BYTES, CommandResult
-from tooltrace_pytest.builtin.sandboxes.container import Container
+from tooltrace_pytest.api.tasks import ResourceLimits
+from tooltrace_pytest.builtin.sandboxes.container import FIRST_PROCESS, Container
 from tooltrace_pytest.builtin.sandboxes.container_engine import OWNER_LABEL, SCRATCH_LABEL, Engine, find_engine, owner
 from tooltrace_pytest.builtin.sandboxes.isolated import PRIVATE_HOME, IsolatedSandbox, SandboxInstance
-from tooltrace_pytest.host.commands import Command
 from tooltrace_pytest.host.processes import inherited_environment, listing_missing
 from tooltrace_pytest.host.threads import off_loop
 
@@ -64,13 +63,10 @@ class DockerSandbox(IsolatedSandbox):
         environment |= {"HOME": PRIVATE_HOME, "TMPDIR": "/tmp"} | ({} if setup.image else {"PYTHONPATH": _PYTEST_MOUNT})
         max_file_mb = setup.task.resource_limits.max_disk_mb
         container = Container(self._engine, environment, is_limited=bool(self._limits()), max_file_mb=max_file_mb)
-        socket_folder = Path(tempfile.mkdtemp(dir=setup.scratch)) if setup.host_ports and not setup.network else None
+        socket_folder = self._socket_folder()
         try:
-            await off_loop(container.start, self._image, **self._options(socket_folder))
-            if setup.task.requires_tools:
-                await self._require_programs(container)
-            if socket_folder:
-                await self._forward_ports(container, socket_folder)
+            await off_loop(container.create, self._image, **self._options(socket_folder))
+            await self._start_container(container, socket_folder)
         except BaseException:
             await container.close()
             raise
@@ -87,33 +83,51 @@ class DockerSandbox(IsolatedSandbox):
     def _image(self) -> str:
         return self.setup.image or DEFAULT_IMAGE
 
-    def _limits(self) -> dict[str, Any]:
-        wanted = dict(self.setup.task.resource_limits)
+    def _socket_folder(self) -> Path | None:
+        setup = self.setup
+        return Path(tempfile.mkdtemp(dir=setup.scratch)) if setup.host_ports and not setup.network else None
+
+    async def _start_container(self, container: Container, socket_folder: Path | None) -> None:
+        await off_loop(container.start)
+        if self.setup.task.requires_tools:
+            await self._require_programs(container)
+        if socket_folder:
+            await self._forward_ports(container, socket_folder)
+
+    def _limits(self, wanted: ResourceLimits | None = None) -> dict[str, Any]:
+        """Those that the engine can enforce, by default of the task's."""
+        limits = dict(wanted or self.setup.task.resource_limits)
         return {
-            name: wanted[name] for name, fact in _INFO_KEYS.items() if wanted[name] and self._engine.can_enforce(fact)
+            name: limits[name] for name, fact in _INFO_KEYS.items() if limits[name] and self._engine.can_enforce(fact)
         }
 
     def _options(self, socket_folder: Path | None) -> dict[str, Any]:
-        setup, limits = self.setup, self._limits()
-        memory = limits["max_memory_mb"] * 2**20 if "max_memory_mb" in limits else None
-        host_config = self._engine.api.create_host_config(
-            mounts=self._mounts(socket_folder),
+        setup = self.setup
+        options = self._common_options(
+            self._limits(),
+            mounts=self._mounts([setup.workspace, setup.fixtures], socket_folder),
             tmpfs=dict.fromkeys(("/tmp", PRIVATE_HOME), "rw,exec,mode=1777"),
             read_only=True,
             network_mode="host" if setup.network else "none",
             cap_drop=["ALL"],
             security_opt=["no-new-privileges", "label=disable"],  # SELinux would have us relabel the user's files.
+        )
+        first_process = {"entrypoint": FIRST_PROCESS, "command": []}
+        return options | first_process | {"user": self._engine.user, "working_dir": str(setup.workspace)}
+
+    def _common_options(self, limits: dict[str, Any], **host: Any) -> dict[str, Any]:
+        memory = limits["max_memory_mb"] * 2**20 if "max_memory_mb" in limits else None
+        host_config = self._engine.api.create_host_config(
             mem_limit=memory,
             memswap_limit=memory,
             nano_cpus=round(limits["max_cpus"] * 10**9) if "max_cpus" in limits else None,
             pids_limit=limits["max_processes"] + _OWN_PROCESSES if "max_processes" in limits else None,
             ulimits=self._ulimits(),
+            **host,
         )
         return {
             "host_config": host_config,
-            "user": self._engine.user,
-            "working_dir": str(setup.workspace),
-            "labels": {OWNER_LABEL: owner(), SCRATCH_LABEL: str(setup.scratch)},
+            "labels": {OWNER_LABEL: owner(), SCRATCH_LABEL: str(self.setup.scratch)},
             "healthcheck": {"test": ["NONE"]},
             "use_config_proxy": False,  # A proxy's address may hold a password.
         }
@@ -125,9 +139,9 @@ class DockerSandbox(IsolatedSandbox):
         most = {name: value if 0 < value < _MAX_ULIMIT else _MAX_ULIMIT for name, value in hard.items()}
         return [{"name": name, "soft": value, "hard": value} for name, value in most.items()]
 
-    def _mounts(self, socket_folder: Path | None) -> list[dict[str, Any]]:
+    def _mounts(self, folders: list[Path | None], socket_folder: Path | None) -> list[dict[str, Any]]:
         setup = self.setup
-        same_path = (setup.workspace, setup.fixtures, *filter(os.path.exists, setup.shared_paths))
+        same_path = (*folders, *filter(os.path.exists, setup.shared_paths))
         sources = {os.path.abspath(path): path for path in same_path if path}
         sources |= {_SOCKET_MOUNT: socket_folder} if socket_folder else {}
         sources |= {} if setup.image else {f"{_PYTEST_MOUNT}/{path.name}": path for path in _pytest_files()}
@@ -138,7 +152,7 @@ class DockerSandbox(IsolatedSandbox):
 
     async def _require_programs(self, container: Container) -> None:
         """An agent must not fail for a program that the task was promised."""
-        found = await _run(container, listing_missing(self.setup.task.requires_tools))
+        found = await container.run(listing_missing(self.setup.task.requires_tools))
         if missing := found.stdout.splitlines():
             raise SandboxError(f"the image {self._image} lacks {', '.join(missing)}, which the task requires")
 
@@ -152,16 +166,10 @@ class DockerSandbox(IsolatedSandbox):
             receiver = stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK))
             stack.callback(os.close, folder := os.open(socket_folder, os.O_RDONLY))
             receiver.bind(f"/proc/self/fd/{folder}/socket")  # A socket's address has room for only a short path.
-            if (sent := await _run(container, argv)).exit_code:
+            if (sent := await container.run(argv)).exit_code:
                 raise SandboxError(f"{needs}: {sent.stderr.strip()[-200:]}")
             for listener in socket.recv_fds(receiver, 16, len(ports))[1]:
                 container.forwarder.serve(listener)
-
-
-async def _run(container: Container, argv: list[str]) -> CommandResult:
-    with closing(Command(MAX_OUTPUT_BYTES)) as command:
-        await command.start(argv[0], lambda streams: container.spawn(argv, {}, streams))
-        return await command.wait(timeout=60)
 
 
 def _pytest_files() -> list[Path]:

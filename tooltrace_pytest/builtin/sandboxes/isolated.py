@@ -67,14 +67,17 @@ class IsolatedSandbox(PipedSandbox):
     async def spawn(self, argv: Sequence[str], env: Mapping[str, str], streams: Streams) -> Child:
         if any("\0" in text for text in (*argv, *env, *env.values())):
             raise ValueError("embedded null byte")
+        return await (await self.instance()).spawn(argv, env, streams)
+
+    async def instance(self) -> SandboxInstance:
+        """The one that is open, or else a new one."""
         with self.setup.waiting():
             if not self._was_opened:
                 await off_loop(self._prepare)
             if not self._openings or _has_ended(self._openings[-1]):
                 self._openings.append(asyncio.create_task(self._open()))
             # Shielded, so that `stop` finds whatever a cancelled command was opening.
-            instance = await asyncio.shield(self._openings[-1])
-        return await instance.spawn(argv, env, streams)
+            return await asyncio.shield(self._openings[-1])
 
     async def end_processes(self) -> None:
         while self._openings:
@@ -85,8 +88,9 @@ class IsolatedSandbox(PipedSandbox):
                 self._openings.remove(opening)
 
     def isolation(self) -> Isolation:
-        if not self._was_opened:
-            return UNUSED
+        return self._isolation_once_open() if self._was_opened else UNUSED
+
+    def _isolation_once_open(self) -> Isolation:
         limits = self.setup.task.resource_limits
         coverage = {"filesystem": True, "environment": True, "network": not self.setup.network, "processes": True}
         coverage |= {name: False for name, value in limits if value is not None}

@@ -25,6 +25,7 @@ def pytest_tooltrace_scorers() -> list[Callable[..., object]]:
     from tooltrace_pytest.builtin.scorers.judge import judge
     from tooltrace_pytest.builtin.scorers.outcomes import uncheckable_scores_zero
     from tooltrace_pytest.builtin.scorers.python_tasks import test_passed
+    from tooltrace_pytest.builtin.scorers.rewards import verifier_reward
 
     scorers: list[Callable[..., object]] = [
         files.file_exists,
@@ -44,6 +45,7 @@ def pytest_tooltrace_scorers() -> list[Callable[..., object]]:
         code.ast_unrelated_edits,
         commands.command_exit,
         suites.tests_pass,
+        verifier_reward,
         git.git_diff,
         calls.tool_call_match,
         calls.forbidden_calls,

@@ -10,6 +10,7 @@ from tooltrace_pytest.commands.authoring.task_cli import task, validate
 from tooltrace_pytest.commands.options import (
     agent_choice,
     image_option,
+    network_option,
     sandbox_option,
     task_ids,
     task_sources,
@@ -55,6 +56,7 @@ def lint(**options: Any) -> Answer:
 @click.option("--task", required=True, metavar="ID", help="The task to check.")
 @sandbox_option
 @image_option
+@network_option
 @task_sources
 @trust_choice
 def dry_run(**options: Any) -> Answer:

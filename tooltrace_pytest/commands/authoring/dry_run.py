@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -20,6 +21,7 @@ from tooltrace_pytest.api.tracing import traced_names
 from tooltrace_pytest.builtin.agents.scripted import ScriptedAgent
 from tooltrace_pytest.host.processes import listing_missing
 from tooltrace_pytest.host.scratch import Scratch
+from tooltrace_pytest.pytest_plugin.activation import worker_of
 from tooltrace_pytest.pytest_plugin.launch import FoundTask, Option, require_valid_tasks, run_pytest, session_result
 from tooltrace_pytest.results.bundles.redaction import Redactor
 from tooltrace_pytest.trial.clock import InterruptingWatch, LoopWatch
@@ -114,6 +116,7 @@ def _job(config: pytest.Config, found: FoundTask, make_sandbox: SandboxFactory, 
     task, redactor = found.task.drawn(0), Redactor()
     image = config.getoption("tooltrace_image") or config.getini("tooltrace_image") or None
     sweep = SweepContext(_NAME, 0, scratch.path, scratch, redactor, image=image, private_paths=(config.rootpath,))
+    sweep = replace(sweep, allow_network=worker_of(config).settings.allow_network)
     return JobFactory(
         sweep, task, found.registry, _NAME, ScriptedAgent({}), {}, make_sandbox, None, found.withheld_variables
     ).job()

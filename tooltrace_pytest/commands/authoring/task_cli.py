@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tooltrace_pytest.commands.options import image_option, sandbox_option, task_ids, task_sources, trust_choice
+from tooltrace_pytest.commands.options import (
+    image_option,
+    network_option,
+    sandbox_option,
+    task_ids,
+    task_sources,
+    trust_choice,
+)
 from tooltrace_pytest.commands.wrapper import command
 
 if TYPE_CHECKING:
@@ -38,6 +45,7 @@ def validate(**options: Any) -> Answer:
 @task_sources
 @sandbox_option
 @image_option
+@network_option
 @click.option("--seed", metavar="N", help="Fixes the families' draws. [default: 0]")
 @click.option("--concurrency", metavar="N", help="Probes in flight. [default: 8]")
 @click.option("-n", "--workers", metavar="N", help="Processes to spread the tasks over.")

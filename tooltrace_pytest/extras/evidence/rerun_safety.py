@@ -38,6 +38,8 @@ def commands(task: TaskDefinition, moves: list[Move] | None) -> Iterator[str]:
         yield f"assertion {_shown(assertion.type)}: {_shown(assertion.params)}"
     if task.image:
         yield f"image: {_shown(task.image)}"
+    if task.container:
+        yield f"container: {_shown(task.container.model_dump(exclude_defaults=True))}"
 
 
 def _shown(value: object) -> str:

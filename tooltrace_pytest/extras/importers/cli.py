@@ -18,12 +18,15 @@ _FORMATS = ("swe-bench", "bfcl", "tau-bench", "agentbench", "harbor")
     help="BFCL's answers. [default: the source's namesake in possible_answer/]",
 )
 @click.option("--force", is_flag=True, help="Replace task files that differ.")
+@click.option("--containers", is_flag=True, help="Run every Harbor task in its image, even one that needs none.")
+@click.option("--build", is_flag=True, help="Build the Harbor tasks' images. This runs their Dockerfiles.")
 @implemented_by("tooltrace_pytest.extras.importers.command:import_tasks")
 def import_() -> None:
     """Convert another benchmark's records into tasks or drafts.
 
     A converted task is not the original: its metadata lists what was dropped. A draft lacks
     its environment or grader, and is skipped. Exits 3 if a record is refused; the rest are kept.
+    Exits 5 if a build fails.
     """
 
 

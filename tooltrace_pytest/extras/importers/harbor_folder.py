@@ -2,8 +2,10 @@
 
 import posixpath
 import stat
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
+from typing import BinaryIO
 
 from tooltrace_pytest.api.errors import PolicyViolation
 from tooltrace_pytest.api.workspace import Workspace, is_by_product
@@ -14,7 +16,8 @@ from tooltrace_pytest.tasks.limits import MAX_BYTES
 
 class HarborFolder:
     def __init__(self, path: Path) -> None:
-        self._files = Workspace(path.resolve())
+        self.path = path.resolve()
+        self._files = Workspace(self.path)
         self._modes = {name: facts.st_mode for name, facts in self._files.walk() if not is_by_product(name)}
         self._bytes_read = self._files_read = 0
 
@@ -24,13 +27,14 @@ class HarborFolder:
     def is_executable(self, name: str) -> bool:
         return bool((facts := self._files.stat(name)) and facts.st_mode & stat.S_IXUSR)
 
+    def open(self, name: str) -> BinaryIO:
+        """A file of any size."""
+        with _refusing(name):
+            return self._files.open(name)
+
     def content(self, name: str) -> bytes:
-        try:
+        with _refusing(name):
             content = self._files.read_bytes(name)
-        except PolicyViolation:
-            raise Refusal(f"{name} leads outside the task's folder") from None
-        except OSError as error:
-            raise Refusal(f"{name}: {error.strerror}") from None
         self._bytes_read += len(content)
         self._files_read += 1
         if self._bytes_read > MAX_BYTES or self._files_read > MAX_FILES:
@@ -44,7 +48,7 @@ class HarborFolder:
             raise Refusal(f"{name} is not UTF-8 text") from None
 
     def below(self, folder: str, but: Collection[str] = ()) -> dict[str, bytes]:
-        return {name: self.content(f"{folder}/{name}") for name in self._names_below(folder) if name not in but}
+        return {name: self.content(f"{folder}/{name}") for name in self.names_below(folder) if name not in but}
 
     def copied(self, context: str, pattern: str, target: str, folders: Collection[str]) -> dict[str, str]:
         """Where Docker's COPY puts each file, and which file that is. `folders` are known to exist."""
@@ -55,11 +59,36 @@ class HarborFolder:
             if not PurePosixPath("/", name).match(str(wanted)):
                 continue
             if stat.S_ISDIR(mode):
-                places |= {f"{target}/{each}": f"{name}/{each}" for each in self._names_below(name)}
+                places |= {f"{target}/{each}": f"{name}/{each}" for each in self.names_below(name)}
             else:
                 places[f"{target}/{posixpath.basename(name)}" if is_folder else target] = name
         return {posixpath.normpath(f"/{place.lstrip('/')}"): name for place, name in places.items()}
 
-    def _names_below(self, folder: str) -> list[str]:
+    def names_below(self, folder: str) -> list[str]:
         files = (name for name, mode in self._modes.items() if not stat.S_ISDIR(mode))
         return [name.removeprefix(f"{folder}/") for name in files if name.startswith(f"{folder}/")]
+
+
+def text_and_binary(files: dict[str, bytes]) -> tuple[dict[str, str], dict[str, bytes]]:
+    """A shell script loses the BOM and CRLF that would keep it from running."""
+    text, binary = {}, {}
+    for name, content in files.items():
+        try:
+            decoded = content.decode()
+        except UnicodeDecodeError:
+            decoded = "\0"
+        if "\0" in decoded:
+            binary[name] = content
+        else:
+            text[name] = decoded.removeprefix("\ufeff").replace("\r\n", "\n") if name.endswith(".sh") else decoded
+    return text, binary
+
+
+@contextmanager
+def _refusing(name: str) -> Iterator[None]:
+    try:
+        yield
+    except PolicyViolation:
+        raise Refusal(f"{name} leads outside the task's folder") from None
+    except OSError as error:
+        raise Refusal(f"{name}: {error.strerror}") from None

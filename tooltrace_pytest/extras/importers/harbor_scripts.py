@@ -1,11 +1,10 @@
-"""Recognising the Dockerfiles and verifiers that our sandboxes can stand in for. Any other makes a draft."""
+"""Recognising the Dockerfiles and verifiers that our sandboxes can stand in for. Any other raises `NeedsImage`."""
 
 import json
 import posixpath
 import re
 from dataclasses import dataclass, field
 
-from tooltrace_pytest.api.text import one_line
 from tooltrace_pytest.extras.importers.harbor_folder import HarborFolder
 
 _PLAIN_BASE = re.compile(r"(docker\.io/)?(library/)?(ubuntu|debian|python|alpine)([:@]\S+)?")
@@ -37,21 +36,24 @@ _VERIFIER = re.compile(
 )
 
 
+class NeedsImage(Exception):
+    """The task can run only in its own image."""
+
+
 @dataclass
 class ImageBuild:
     base: str = ""
     workdir: str = "/"
     copies: list[tuple[str, str]] = field(default_factory=list)
     """A pattern in the build context, and an absolute target."""
-    needs: list[str] = field(default_factory=list)
 
     def check_base(self) -> None:
         if not _PLAIN_BASE.fullmatch(self.base):
-            self.needs.append(f"what the image {self.base} holds" if self.base else "an environment, for it has none")
+            raise NeedsImage
 
 
-def read_dockerfile(text: str, name: str) -> ImageBuild:
-    build, unmet = ImageBuild(), []
+def read_dockerfile(text: str) -> ImageBuild:
+    build = ImageBuild()
     for line in _logical_lines(text):
         word, _, rest = line.partition(" ")
         word = word.upper()
@@ -64,28 +66,24 @@ def read_dockerfile(text: str, name: str) -> ImageBuild:
         elif not (
             _HARMLESS.fullmatch(f"{word} {rest}") or (word == "RUN" and not _other_commands(rest, build.workdir))
         ):
-            unmet.append(line)
+            raise NeedsImage
     build.check_base()
-    if unmet:
-        build.needs.append(f"an image built from {name}, which we cannot build (`{one_line(unmet[0], 80)}`)")
     return build
 
 
-def read_verifier(folder: HarborFolder, workdir: str) -> tuple[list[str], list[str]]:
-    """The paths below tests/ whose passing is the whole reward, and what else the verifier needs."""
+def graded_paths(folder: HarborFolder, workdir: str) -> list[str]:
+    """The paths below tests/ whose passing is the whole reward."""
     script = folder.text("tests/test.sh") if folder.has("tests/test.sh") else ""
     commands = "".join(f"{each}; " for line in _logical_lines(script) for each in _other_commands(line, workdir))
     found = _VERIFIER.fullmatch(_ROOT_GUARD.sub("", commands))
     paths = re.findall(r" /tests(?:/(\S*))?(?= |$)", found["arguments"]) if found else []
     if not found or not paths or any(".." in path for path in paths):
-        return [], [
-            "a grader: tests/test.sh does more than run pytest, and the agent's code could write its reward file"
-        ]
-    packages = re.findall(r" (?:-w|--with) (\S+)", found["uvx"] or "")
-    needs = [f"an image with {each}, for its tests" for each in packages if not re.fullmatch(_TEST_RUNNER, each)]
+        raise NeedsImage
+    if not all(re.fullmatch(_TEST_RUNNER, each) for each in re.findall(r" (?:-w|--with) (\S+)", found["uvx"] or "")):
+        raise NeedsImage
     if folder.has("tests/Dockerfile"):
-        needs += read_dockerfile(folder.text("tests/Dockerfile"), "tests/Dockerfile").needs
-    return paths, needs
+        read_dockerfile(folder.text("tests/Dockerfile"))
+    return paths
 
 
 def _logical_lines(text: str) -> list[str]:

@@ -82,8 +82,10 @@ async def opinion(check: Check, context: ScoreContext) -> Judgement:
 
 
 async def _outcome(check: Check, context: ScoreContext, earlier: ScorerOutcome | None) -> ScorerOutcome:
+    container = context.task.container
+    seconds = SCORER_SECONDS + (container.verifier.timeout_seconds if container else 0)
     try:
-        return _as_outcome(await within(SCORER_SECONDS, partial(check.scorer.call, check.params, context)))
+        return _as_outcome(await within(seconds, partial(check.scorer.call, check.params, context)))
     except (ToolTraceError, CannotCheck) as error:
         if isinstance(error, SandboxError | UsageError):
             raise

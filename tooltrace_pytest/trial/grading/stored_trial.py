@@ -89,6 +89,8 @@ def stored_context(
     answer = None if bundle.result.final_output is None else recorded_answer(bundle.events)
     state: dict[str, Any] = next((each.payload["state"] for each in bundle.events if each.type == "final_state"), {})
     lost = dict(_gaps(bundle, files, answer=answer, state=state, calls=[(c.args, c.output, c.data) for c in calls]))
+    if task.container:
+        lost["sandbox"] = "the bundle does not hold the container's files"
 
     class StoredContext(ScoreContext):
         def __getattribute__(self, name: str) -> Any:

@@ -44,7 +44,9 @@ class Trust:
 
     def refusal(self, task: TaskDefinition) -> str | None:
         """Why the task may not run. The `http` tool runs in our process, outside any sandbox."""
-        if self.is_isolated and task.network_policy != "disabled":
+        if self.is_isolated and (
+            task.network_policy != "disabled" or (task.container and task.container.needs_network)
+        ):
             return "it needs the network, which --trust isolated withholds"
         return self.refusal_of_variables(task)
 
