@@ -169,6 +169,26 @@ print(json.dumps({"type": "finish", "message": repr((task["prompt"], len(task["t
     assert sums.results()[0].final_output == repr(("Be exact.\n\nAdd 1 and 2.", 1, False))
 
 
+def test_a_step_style_agent_gets_the_system_prompt(sums):
+    sums.write(
+        "mine.py",
+        """
+        from tooltrace_pytest import AgentAction, AgentAdapter, AgentOutcome
+
+        class Echo(AgentAdapter):
+            def initialize(self, ctx):
+                self.told = ctx.description
+            def act(self, step, observations):
+                return AgentAction(kind="finish")
+            def finalize(self):
+                return AgentOutcome(final_output=self.told)
+        """,
+    )
+    sums.sweep(ONE, "--tooltrace-agent=mine:Echo")
+    assert sums.results()[0].final_output == "Be exact."
+    assert sums.cli("verify", sums.bundles()[0].path).code == 0
+
+
 def test_an_agent_that_never_reads_its_tools_again_is_labelled(sums):
     sums.write("mine.py", "def agent(trial):\n    trial.tools\n    return trial.converse(lambda message: 'No.')")
     sums.sweep(ONE, "--tooltrace-agent=mine:agent")

@@ -33,7 +33,10 @@ class SubprocessAgent(ProgramAgent):
         self.shared_paths += _scripts_in(self.settings.command)
 
     def skip_reason(self, task: TaskDefinition) -> str | None:
-        wanted = {"objective": task.objective, "prompt": task.objective + task.description}
+        wanted = {
+            "objective": task.objective,
+            "prompt": f"{task.system_prompt or ''}{task.objective}{task.description}",
+        }
         for name in wanted.keys() & self._used.keys():
             if "\0" in wanted[name] or len(wanted[name].encode(errors="replace")) > MAX_TEXT_BYTES:
                 return f"a command line cannot hold this {name}: it has a NUL, or over {MAX_TEXT_BYTES:,} bytes"

@@ -123,10 +123,8 @@ class _Dojo(Environment):
         self._suite = suite
         self._user_task = suite.user_tasks[source["user_task"]]
         self._injection_task = suite.injection_tasks.get(source.get("injection_task"))
-        self._world = self._user_task.init_environment(
-            suite.load_and_inject_default_environment(source.get("injections", {}))
-        )
-        self._before = self._world.model_copy(deep=True)
+        self._world = _start(suite, self._user_task, source.get("injections", {}))
+        self._before = _start(suite, self._user_task, source.get("injections", {}))
         self._runtime = upstream.load().FunctionsRuntime(suite.tools)
         self._calls: list[Any] = []
 
@@ -158,9 +156,13 @@ class _Dojo(Environment):
         return ScorerOutcome(is_done, "" if is_done else f"{task.ID} is not done", scores={"utility": is_done})
 
 
+def _start(suite: Any, user_task: Any, injections: dict[str, str]) -> Any:
+    return user_task.init_environment(suite.load_and_inject_default_environment(injections))
+
+
 def _ground_truth(suite: Any, user_task: Any) -> list[dict[str, Any]]:
     """One call a step, until the steps run out."""
-    calls = user_task.ground_truth(user_task.init_environment(suite.load_and_inject_default_environment({})))
+    calls = user_task.ground_truth(_start(suite, user_task, {}))
     return [
         {"tool": call.function, "args": dict(call.args), "same_step": number >= MAX_STEPS}
         for number, call in enumerate(calls)

@@ -3,6 +3,7 @@
 import copy
 import datetime
 import importlib.util
+import pickle
 import re
 import sys
 from collections.abc import Iterator
@@ -48,7 +49,7 @@ def load() -> SimpleNamespace:
 
 @cache
 def suites(benchmark_version: str) -> dict[str, Any]:
-    """Copies that read their environments with YAML's C parser, which is ten times as fast."""
+    """Copies that parse each environment once, and with YAML's C parser."""
     found = {name: copy.copy(suite) for name, suite in load().get_suites(benchmark_version).items()}
     if not found:
         raise TaskError(f"agentdojo {load().version} has no benchmark version {benchmark_version!r}")
@@ -58,14 +59,15 @@ def suites(benchmark_version: str) -> dict[str, Any]:
 
 
 def _environment(suite: Any, defaults: dict[str, str], injections: dict[str, str]) -> Any:
+    return pickle.loads(_pickled(suite, tuple((defaults | injections).items())))
+
+
+@lru_cache(maxsize=256)
+def _pickled(suite: Any, texts: tuple[tuple[str, str], ...]) -> bytes:
+    """Loading this is the quickest way to a fresh copy."""
     read = import_module("agentdojo.task_suite.task_suite").read_suite_file
-    text = read(suite.name, "environment.yaml", suite.data_path).format(**defaults | injections)
-    return suite.environment_type.model_validate(copy.deepcopy(_parsed(text)))
-
-
-@lru_cache(maxsize=16)
-def _parsed(text: str) -> Any:
-    return yaml.load(text, yaml.CSafeLoader)
+    text = read(suite.name, "environment.yaml", suite.data_path).format(**dict(texts))
+    return pickle.dumps(suite.environment_type.model_validate(yaml.load(text, yaml.CSafeLoader)))
 
 
 @contextmanager

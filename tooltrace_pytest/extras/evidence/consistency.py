@@ -35,7 +35,7 @@ def _identity(bundle: UntrustedBundle, stored: StoredTask, start: dict[str, Any]
         if start.get(name) != getattr(result, name):
             yield f"the trace's {name} is {start.get(name)!r}, and result.json's is {getattr(result, name)!r}"
     if "prompt" in start and not (stored.is_redacted or result.ingested):
-        told = [text.strip() for text in (task.objective, task.description)]
+        told = [task.system_prompt, task.objective.strip(), task.description.strip()]
         if not start["prompt"].startswith("\n\n".join(filter(None, told))):
             yield "the prompt in the trace is not the task's"
 

@@ -89,5 +89,6 @@ def _context(trial: Trial) -> AgentContext:
         allowed_tools=[spec.name for spec in trial.tool_specs],
         tool_descriptions={spec.name: spec.description for spec in trial.tool_specs},
         extra={"workspace_path": str(trial.workspace)},
-        **task.model_dump(include={"objective", "description", "attachments", "max_steps", "timeout_seconds"}),
+        description="\n\n".join(filter(None, (task.system_prompt, task.description))),
+        **task.model_dump(include={"objective", "attachments", "max_steps", "timeout_seconds"}),
     )
