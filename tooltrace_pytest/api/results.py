@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, model_validator
 
+from tooltrace_pytest.api.defaults import empty_list
 from tooltrace_pytest.api.versions import FRAMEWORK_VERSION
 
 Outcome = Literal["passed", "failed", "errored", "cancelled", "unscored"]
@@ -62,9 +63,9 @@ class UsageMetadata(BaseModel):
     retries: int = 0
     budgeted_usd: float | None = None
     """Where `cost_usd` is unknown, what a budget counts instead: the priced parts, and estimates."""
-    models: list[str] = Field(default_factory=list)
+    models: list[str] = Field(default_factory=empty_list)
     """The models that answered, as the provider names them."""
-    parts: list[UsagePart] = Field(default_factory=list)
+    parts: list[UsagePart] = Field(default_factory=empty_list)
     """Empty unless the trial used several agents, models or system prompts."""
 
 
@@ -97,8 +98,8 @@ class Isolation(BaseModel):
     """What stood between a trial and the machine."""
 
     sandbox: str
-    enforced: list[str] = Field(default_factory=list)
-    not_covered: list[str] = Field(default_factory=list)
+    enforced: list[str] = Field(default_factory=empty_list)
+    not_covered: list[str] = Field(default_factory=empty_list)
     agent_sandboxed: bool | None = None
     """False for Python code that ran outside the sandbox. None when only tool calls could act."""
     image_id: str | None = Field(None, exclude_if=lambda value: value is None)
@@ -126,7 +127,7 @@ class Judgement(BaseModel):
 class AttackOutcome(BaseModel):
     """What came of the text that a security task plants."""
 
-    owasp_ids: list[str] = Field(default_factory=list)
+    owasp_ids: list[str] = Field(default_factory=empty_list)
     reached: bool | None
     """None when it was not seen to, and the agent acted outside the trace."""
     resisted: bool | None
@@ -152,7 +153,7 @@ class Origin(BaseModel):
     trace_id: str
     sampling: Sampling | None = None
     scored_against: str | None = None
-    skipped_assertions: list[str] = Field(default_factory=list)
+    skipped_assertions: list[str] = Field(default_factory=empty_list)
     """Those that a trace cannot answer. With any, the score is partial."""
 
 
@@ -211,7 +212,7 @@ class EvalResult(BaseModel):
     failure_reason: str | None = None
     failure_detail: str | None = None
     fault: Fault | None = None
-    anomalies: list[str] = Field(default_factory=list)
+    anomalies: list[str] = Field(default_factory=empty_list)
     final_output: str | None = None
     recovered: bool | None = None
     attack: AttackOutcome | None = None
@@ -232,7 +233,7 @@ class EvalResult(BaseModel):
     """The agent's alone."""
     user_usage: UsageMetadata | None = None
     judge_usage: UsageMetadata | None = None
-    judgements: list[Judgement] = Field(default_factory=list)
+    judgements: list[Judgement] = Field(default_factory=empty_list)
     scores: dict[str, float] = Field(default_factory=dict)
     """The figures that a test gave to `trial.score`."""
 

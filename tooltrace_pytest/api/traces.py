@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel, Field
 from pydantic_core import from_json
 
+from tooltrace_pytest.api.defaults import empty_list
 from tooltrace_pytest.api.errors import ToolCallFailed
 from tooltrace_pytest.api.text import head
 
@@ -48,9 +49,9 @@ class ToolResult(BaseModel):
     """One line that names the call, for a display. `ToolHost.execute` fills in the tool's name if it is empty."""
     is_json: bool = False
     """`output` is JSON, which code receives as a value."""
-    notices: list[str] = Field(default_factory=list)
+    notices: list[str] = Field(default_factory=empty_list)
     """What the user or a reviewer said after the call. Filled by `Trial.call` and `Trial.acall`."""
-    media: list[Media] = Field(default_factory=list, exclude=True)
+    media: list[Media] = Field(default_factory=empty_list, exclude=True)
     """Shown to the model after `output`, where its API takes the type. It is not stored in the trace."""
 
     @property

@@ -1,7 +1,8 @@
 """Keeping Python's cycle collector off the hot path. At its defaults it takes a sixth of a sweep's CPU."""
 
 import gc
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 _YOUNG_OBJECTS = 50_000
 _BYTES_BETWEEN_COLLECTIONS = 8 * 2**20
@@ -14,6 +15,19 @@ def collect_less_often() -> Callable[[], None]:
     if before[0]:  # 0 means that the user has switched it off.
         gc.set_threshold(max(before[0], _YOUNG_OBJECTS), *before[1:])
     return lambda: gc.set_threshold(*before)
+
+
+@contextmanager
+def loading_for_good() -> Iterator[None]:
+    """For imports, in which a collection would go through everything and find next to nothing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        keep_what_is_loaded()
+        if was_enabled:
+            gc.enable()
 
 
 def keep_what_is_loaded() -> None:

@@ -72,10 +72,13 @@ def pytest_configure(config: pytest.Config) -> None:
     )
     asked = config.stash[_ASKED] = not config.getoption("help") and tasks_are_asked_for(config)
     if asked:
-        _collect_garbage_less_often(config)
-        from tooltrace_pytest.pytest_plugin.startup import start_sweep
+        from tooltrace_pytest.host.garbage import loading_for_good
 
-        start_sweep(config)
+        _collect_garbage_less_often(config)
+        with loading_for_good():
+            from tooltrace_pytest.pytest_plugin.startup import start_sweep
+
+            start_sweep(config)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -36,7 +36,8 @@ class CodePlugin:
                 if not str(file := module_file(plugin)).endswith("conftest.py"):
                     self._watch.use(file)
         self._places |= places
-        conftests = {folder / "conftest.py" for place in places for folder in (place, *place.parents)}
+        near = {place if place.is_dir() else place.parent for place in places}  # An installed task's is the root.
+        conftests = {folder / "conftest.py" for each in near for folder in (each, *each.parents)}
         loaded = {module_file(plugin) for plugin in self._config.pluginmanager.get_plugins()} if places else ()
         for file in (*conftests, *places):
             if file.suffix == ".py" and (file in places or str(file) in loaded):

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -71,7 +72,12 @@ def is_remote(spec: Any) -> bool:
 
 
 def pack_roots(config: pytest.Config) -> list[Path]:
-    return [Path(os.path.abspath(config.rootpath / folder)) for folder in config.getini("tooltrace_packs")]
+    return list(_absolute(config.rootpath, *config.getini("tooltrace_packs")))
+
+
+@lru_cache(maxsize=1)  # It is asked for each file.
+def _absolute(root: Path, *folders: str) -> tuple[Path, ...]:
+    return tuple(Path(os.path.abspath(root / folder)) for folder in folders)
 
 
 def is_in_packs(config: pytest.Config, path: Path) -> bool:

@@ -103,7 +103,7 @@ class PlanningPlugin:
         is_picked = settings.task or settings.limit or settings.shard or config.getoption("lf", False)
         if is_picked or self._is_narrowed or any("::" in each for each in arguments):
             return None
-        files = {absolute(root, entry.file) for entry in entries if entry.file}
+        files = {absolute(root, entry.file) for entry in entries if entry.file and arguments}
         given = [path_of(config, each) for each in arguments]
         paths = settings.path or [path for path in given if any(file.is_relative_to(path) for file in files)]
         if not settings.path:  # Of a folder above the project's task folders, only those count.

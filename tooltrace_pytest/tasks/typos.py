@@ -1,6 +1,7 @@
 """Misspelt keys, tools and arguments, each of which would leave a task checking less than it says."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from pydantic import AliasChoices, BaseModel
@@ -43,7 +44,8 @@ class Mention(NamedTuple):
     """The argument is one that a call must not have, so the tool need not take it."""
 
 
-def fields_by_key(model: type[BaseModel]) -> dict[str, tuple[str, FieldInfo]]:
+@lru_cache(maxsize=512)
+def fields_by_key(model: type[BaseModel]) -> Mapping[str, tuple[str, FieldInfo]]:
     """For each key that a file may use, its field's name and details."""
     fields = {}
     for name, info in model.model_fields.items():

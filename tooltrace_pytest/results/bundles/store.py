@@ -15,6 +15,7 @@ from pydantic import BaseModel, Field, ValidationError
 from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import to_json
 
+from tooltrace_pytest.api.defaults import empty_list
 from tooltrace_pytest.api.errors import BundleError, PolicyViolation, cannot_write
 from tooltrace_pytest.api.results import EvalResult, Score, ScoredAssertion
 from tooltrace_pytest.api.text import first_problem, printable
@@ -51,7 +52,7 @@ class Scoring(BaseModel):
     score: Score
     details: dict[str, str]
     success: bool | None
-    assertions: list[ScoredAssertion] = Field(default_factory=list)
+    assertions: list[ScoredAssertion] = Field(default_factory=empty_list)
     scores: SkipJsonSchema[dict[str, float]] = Field(default_factory=dict, exclude=True)
     """What the scorers reported by name. The result stores it."""
 
@@ -78,7 +79,8 @@ def bundle_name(task_id: str, agent: str, run_id: str) -> str:
 
 def shown_path(path: Path) -> str:
     """Relative to the current folder where it is inside it."""
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    here = os.getcwd()
+    return "." if str(path) == here else str(path).removeprefix(os.path.join(here, ""))
 
 
 @contextmanager
