@@ -20,7 +20,7 @@ CORE = [
     "tests/tasks/test_format.py",
     "tests/models/test_adapters.py",
     "tests/results/bundles",
-    "tests/trial/test_tape.py",
+    "tests/trial/tapes/test_replay.py",
     "tests/pytest_plugin/executors/test_state.py",
     "tests/pytest_plugin/test_ini_values.py",
     "tests/pytest_plugin/test_stale_results.py",

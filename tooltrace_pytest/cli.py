@@ -24,7 +24,7 @@ from tooltrace_pytest.extras.server import cli as server
 JOBS = {
     "Set up": [*project.COMMANDS, *catalogue.COMMANDS],
     "Run": [*sweeps.COMMANDS, fleet],
-    "Inject faults": faults.COMMANDS,
+    "Find what breaks an agent": faults.COMMANDS,
     "Compare": gates.COMMANDS,
     "Write tasks": [*authoring.COMMANDS, *imports.COMMANDS],
     "Maintain a task library": governance.COMMANDS,
@@ -45,7 +45,7 @@ EVERYDAY = [
     "baseline",
     "pr-report",
     "report",
-    "trace",
+    "blame",
     "serve",
 ]
 """The help shows these first, and leaves them out of their jobs."""

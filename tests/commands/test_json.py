@@ -41,6 +41,8 @@ TOURS = {
         fleet collect --queue queue --out collected
     """,
     "finding faults": f"""
+        5 run {CHARGE} --agent taped:agent --record
+        blame BUNDLE
         perturb {CHARGE} --agent hasty --perturbation lost_reply:charge --runs 2
         5 perturb {CHARGE} --agent hasty --search --perturbation lost_reply:charge
         counterfactual {CHARGE} --agent scripted --runs 1
@@ -135,6 +137,7 @@ def assert_as_the_reference_says(words, printed):
 def shop(project):
     for example in ("double-charge", "import", "production"):
         shutil.copytree(ROOT / "docs/examples" / example, project.root, dirs_exist_ok=True)
+    project.write("taped.py", "def agent(trial):\n    trial.recall(b'Go.') or trial.keep(b'Go.', 'No.')")
     project.write("servers.json", '{"mcpServers": {"mute": {"command": "true"}}}')
     project.write("card.json", '{"name": "A card that lacks much"}')
     return project

@@ -79,7 +79,7 @@ def seed(page, project, stack):
             project.write("pytest.ini", "[pytest]\ntooltrace_packs = packs more\n")
         case "viewer.md":
             a_sweep(project)
-        case "replay.md":
+        case "replay.md" | "reuse.md":
             a_model(project, stack)
         case "faults.md":
             copy(project, "double-charge")

@@ -36,6 +36,8 @@ class ModelTurn(BaseModel):
     """A short label of the request's system prompt, which tells the agents of one trial apart."""
     agent: str | None = None
     """The name of the framework's agent that asked."""
+    reused: bool = False
+    """The reply came from a recording, so its cost was not paid again."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,10 +133,13 @@ class Trial(Protocol):
 
     @property
     def is_taped(self) -> bool:
-        """The sweep is being recorded or replayed, so model requests should pass `recall` and `keep`."""
+        """The sweep records, replays or reuses replies, so model requests should pass `recall` and `keep`."""
 
-    def recall(self, request: bytes) -> str | None:
-        """In a replay, the recorded reply to this request; a miss raises `ProviderError`. Otherwise None."""
+    def recall(self, request: bytes, *, server: str = "") -> str | None:
+        """The recorded reply to this request, or None if the model is to be asked.
+
+        In a replay, a miss raises `ProviderError`. A reply is reused only for the `server` that gave it.
+        """
 
     def keep(self, request: bytes, reply: str) -> None:
         """Store a model's reply, if the sweep is being recorded."""

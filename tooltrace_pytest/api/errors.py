@@ -28,6 +28,10 @@ class AgentError(ToolTraceError):
     exit_code = 4
 
 
+class MissingKey(AgentError):
+    """A sweep that reuses replies goes ahead all the same, until a request needs the key."""
+
+
 class ProviderError(ToolTraceError):
     """The model's server failed. The trial is errored, not failed.
 

@@ -1,8 +1,8 @@
 """`result.json`: what one trial came to. A value that was not measured is None, never 0."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from tooltrace_pytest.api.defaults import empty_list
 from tooltrace_pytest.api.versions import FRAMEWORK_VERSION
@@ -169,6 +169,65 @@ class PluginUse(BaseModel):
     """What it gave, such as `agent:clerk` or `hook:call_tool`."""
 
 
+def _with_success(figures: dict[str, float]) -> dict[str, float]:
+    if figures.get("success") not in (0, 1):
+        raise ValueError("success must be 0 or 1")
+    return figures
+
+
+Figures = Annotated[dict[str, Annotated[float, Field(ge=-1e30, le=1e30)]], AfterValidator(_with_success)]
+"""A measured trial's values, by the names that comparisons give them."""
+
+
+class Divergence(BaseModel):
+    """The first request of a trial that its recording did not have."""
+
+    role: str
+    """`agent`, `judge` or `user`."""
+    request: int
+    """Among that role's, counted from 1."""
+    where: str
+    """The path in its JSON of the first value that differs, or `server`. Empty if the recording had no more."""
+    recorded: str | None
+    now: str | None
+    """Each is cut to the part around the difference, and is None if that request has no such value."""
+    varies: str | None = None
+    """The kind of value, such as `uuid`, in which alone the two differ."""
+
+
+class Reuse(BaseModel):
+    """How a trial followed one of its baseline's."""
+
+    baseline: str
+    """A digest of the ids of the baseline's sweeps."""
+    sweep_id: str | None
+    run_id: str
+    trial: int
+    """The position of the recorded trial among the baseline's."""
+    recorded_at: str
+    figures: Figures
+    """The recorded trial's."""
+    reused: int
+    live: int
+    unused: int
+    """Replies that came from the recording, that came from a model, and that were recorded and not asked for."""
+    saved_usd: float | None
+    """What the reused replies would have cost. It is part of `usage`, and was not paid."""
+    divergence: Divergence | None = None
+    cause: str | None = None
+    """If the outcome changed without a new reply: the call and the assertion at which it did."""
+    is_repeat: bool = False
+    """A gate ran it again on the same replies, to tell changed code from flaky code."""
+
+    @property
+    def went_live(self) -> bool:
+        return bool(self.live or self.divergence)
+
+    @property
+    def is_followed(self) -> bool:
+        return not (self.went_live or self.unused)
+
+
 class EvalResult(BaseModel):
     """The result of one trial."""
 
@@ -194,6 +253,7 @@ class EvalResult(BaseModel):
     """A script ran, so no model was measured."""
     replay_of: str | None = None
     """The bundle whose recorded model replies were played back. A replay is no new evidence."""
+    reuse: Reuse | None = None
     rescored_from: str | None = None
     """The bundle that this one grades again."""
     confirmation: bool = False

@@ -20,6 +20,9 @@ EXISTING_PATH = click.Path(exists=True, path_type=Path)
 task_ids = click.option("--task", multiple=True, metavar="IDS", help="Only these tasks, separated by commas.")
 concurrency_option = click.option("--concurrency", metavar="N", help="Trials in flight. [default: 8]")
 summary_option = click.option("--summary", is_flag=True, help="Leave each trial's result out of the JSON.")
+varies_option = click.option(
+    "--varies", multiple=True, metavar="PATTERN", help="Text that is new in every run, such as uuid or time."
+)
 markdown_option = click.option("--markdown", is_flag=True, help="Print a Markdown table.")
 image_option = click.option("--image", metavar="IMAGE", help="The container image for tasks that name none.")
 network_option = click.option("--allow-network", is_flag=True, help="Give it to tasks' containers that ask for it.")
@@ -75,7 +78,7 @@ trial_conditions = together(
     click.option("--run-code", is_flag=True, help="Offer only run_code, in which each tool is a function."),
     click.option("--judge-model", metavar="JSON", help="The model that answers tasks' judges."),
     click.option("--user-model", metavar="JSON", help="The model that plays tasks' users."),
-    click.option("--record", is_flag=True, help="Keep the model's replies, for benchmark --replay."),
+    click.option("--record", is_flag=True, help="Keep the model's replies, for --replay, --reuse and blame."),
 )
 trial_settings = together(
     click.option("--out", metavar="DIR", help=f"Where bundles go. [default: {RESULTS_FOLDER}]"), trial_conditions

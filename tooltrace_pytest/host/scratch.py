@@ -22,13 +22,13 @@ class ScratchSpace:
 
     def __init__(self, path: Path, folder: Path) -> None:
         self.path = path
-        self._folder = folder
+        self.folder = folder
         self._numbers = itertools.count(1)
         self.spare_workspaces: list[Workspace] = []
         """Empty ones, each alone in its numbered folder. Making and removing folders is slow."""
 
     def new_folder(self) -> Path:
-        folder = self._folder / str(next(self._numbers))
+        folder = self.folder / str(next(self._numbers))
         folder.mkdir(exist_ok=True)
         return folder
 

@@ -5,6 +5,7 @@ import json
 import random
 import re
 import time
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
@@ -17,7 +18,7 @@ from tooltrace_pytest.models.calls import unreadable_call
 from tooltrace_pytest.models.classification import with_usage
 from tooltrace_pytest.models.concurrency import remaining_requests
 from tooltrace_pytest.models.config import ModelConfig
-from tooltrace_pytest.models.endpoint import Endpoint
+from tooltrace_pytest.models.endpoint import Endpoint, server_of
 from tooltrace_pytest.models.error_codes import RETRIED, Kind
 from tooltrace_pytest.models.failures import Failure
 from tooltrace_pytest.models.limiter import Limiter
@@ -53,7 +54,7 @@ class Caller(Protocol):
     @property
     def is_taped(self) -> bool: ...
 
-    def recall(self, request: bytes) -> str | None: ...
+    def recall(self, request: bytes, *, server: str = "") -> str | None: ...
 
     def keep(self, request: bytes, reply: str) -> None: ...
 
@@ -75,7 +76,7 @@ class NullCaller:
     def record_abandoned(self, usd: float | None, *, estimated: bool) -> None:
         pass
 
-    def recall(self, request: bytes) -> str | None:
+    def recall(self, request: bytes, *, server: str = "") -> str | None:
         return None
 
     def keep(self, request: bytes, reply: str) -> None:
@@ -113,6 +114,8 @@ class _Request:
         self.outgoing: OutgoingRequest | None = None
         self.uncharged_seconds = 0.0
         """How much of the last attempt was never on the caller's clock."""
+        self.recorded_times: Sequence[float | None] = ()
+        """For a reply from a tape: its duration and its time to the first token, in milliseconds."""
 
     @cached_property
     def text(self) -> bytes:
@@ -260,6 +263,8 @@ class ModelClient:
         reply.duration_ms = (time.perf_counter() - started) * 1000
         if response and response.first_token_at is not None:
             reply.time_to_first_token_ms = (response.first_token_at - started) * 1000
+        if request.recorded_times:
+            reply.reused, (reply.duration_ms, reply.time_to_first_token_ms) = True, request.recorded_times
         return reply
 
     async def _post(self, transport: "Transport", request: _Request, caller: Caller) -> "Response":
@@ -288,11 +293,13 @@ class ModelClient:
         """Failures that are the agent's own doing are part of the recording. The provider's are not."""
         from tooltrace_pytest.models.transport import Response
 
-        if (recalled := caller.recall(request.text)) is not None:
-            kept = json.loads(recalled)
+        if (recalled := caller.recall(request.text, server=server_of(self._endpoint.public_url))) is not None:
+            kept, request.recorded_times = json.loads(recalled), (None, None)
             if "failure" in kept:
                 raise Failure(Kind[kept["failure"]], kept["evidence"], kept.get("status"))
+            request.recorded_times = kept.get("times", (None, None))
             return Response(kept["body"])
+        started = time.perf_counter()
         try:
             response = await self._post(transport, request, caller)
         except Failure as failure:
@@ -300,7 +307,8 @@ class ModelClient:
                 kept = {"failure": failure.kind.name, "evidence": self._evidence(failure), "status": failure.status}
                 caller.keep(request.text, json.dumps(kept))
             raise
-        caller.keep(request.text, json.dumps({"body": response.body}))
+        times = [each and round((each - started) * 1000, 1) for each in (time.perf_counter(), response.first_token_at)]
+        caller.keep(request.text, json.dumps({"body": response.body, "times": times}))
         return response
 
     def _record_abandoned(self, request: _Request, caller: Caller, started: float, usage: Usage | None = None) -> None:

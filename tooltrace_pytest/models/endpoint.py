@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from tooltrace_pytest.api.errors import AgentError
+from tooltrace_pytest.api.errors import AgentError, MissingKey
 
 if TYPE_CHECKING:
     from ssl import SSLContext
@@ -63,7 +63,7 @@ class Endpoint:
             return
         key = os.environ.get(variable, "").strip()
         if not key:
-            raise AgentError(
+            raise MissingKey(
                 f"the environment variable {variable}, named by 'api_key_env', is unset or empty; "
                 "set it, or set 'api_key_env' to null if the server needs no key"
             )
@@ -94,6 +94,13 @@ class Endpoint:
             return ssl.create_default_context(cafile=bundle)
         except OSError as error:
             raise AgentError(f"cannot load certificates from {variable}={bundle}: {error}") from None
+
+
+def server_of(url: str) -> str:
+    """What a recorded reply is tied to. A server on this machine often takes any port that is free."""
+    parts = urlsplit(url)
+    is_local = parts.hostname in ("localhost", "127.0.0.1", "::1")
+    return ("localhost" if is_local else parts.netloc) + parts.path
 
 
 def _split(url: str, source: str) -> SplitResult:

@@ -48,7 +48,6 @@ class Model:
 
     def check_ready(self) -> None:
         """Read the key and find a preset's server, which only a live run needs. Raises `AgentError`."""
-        self.endpoint.load_key()
         if self._lacks_model:
             raise AgentError("agent config: 'model' is required, since any default would go out of date")
         if server := self._server_to_find:
@@ -59,6 +58,7 @@ class Model:
                 )
             self.endpoint.set_base_url(server.url(port))
             self._server_to_find = None
+        self.endpoint.load_key()
 
     def start_conversation(self, first: FirstTurn) -> Conversation:
         return self.wire.conversation(self._settings, first)

@@ -74,6 +74,7 @@ class Reply:
     system_prompt: str | None = None
     """Its label, where the agent wrote the request."""
     agent: str | None = None
+    reused: bool = False
 
     def __post_init__(self) -> None:
         """Every format's reply is made here, so no reader of `text` takes a thought for an answer."""

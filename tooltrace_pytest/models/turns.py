@@ -23,6 +23,7 @@ def turn_of(reply: Reply, cost: Cost) -> ModelTurn:
         time_to_first_token_ms=reply.time_to_first_token_ms,
         system_prompt=reply.system_prompt,
         agent=reply.agent,
+        reused=reply.reused,
     )
 
 

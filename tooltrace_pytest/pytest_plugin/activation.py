@@ -43,9 +43,13 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
         _collect_garbage_less_often(early_config)
         file_watch(early_config)
     if getattr(given, "tooltrace_replay", None):
-        from tooltrace_pytest.pytest_plugin.replay_keys import set_placeholder_keys
+        from tooltrace_pytest.pytest_plugin.replay_keys import keys_for_replay, set_placeholder_keys
 
-        early_config.add_cleanup(set_placeholder_keys())
+        early_config.add_cleanup(set_placeholder_keys(keys_for_replay()))
+    elif getattr(given, "tooltrace_reuse", None):
+        from tooltrace_pytest.pytest_plugin.replay_keys import keys_for_reuse, set_placeholder_keys
+
+        early_config.add_cleanup(set_placeholder_keys(keys_for_reuse(early_config.rootpath)))
 
 
 def _collect_garbage_less_often(config: pytest.Config) -> None:

@@ -76,6 +76,8 @@ class Batch(Trials):
     async def _run(self, index: int, free_place: Callable[[], None]) -> None:
         worker, entry = self.worker, self.slot.entry
         request = TrialRequest(entry, index, worker.recording_of(entry, index), self.time_limit, worker.settings.trial)
+        if worker.settings.reuse:
+            request = self._following(request)
         request = replace(request, rerun=self.rerun(index) if self.rerun else None)
         if ran := await run_trial(
             worker, self.executor, PendingTrial(self.nodeid, self.jobs, request, self.output), free_place
@@ -85,3 +87,14 @@ class Batch(Trials):
             self.started, self.finished = min(self.started or ran.started, ran.started), time.perf_counter()
             if self.keeps_crash:
                 self.crash = self.crash or ran.outcome.crash
+
+    def _following(self, request: TrialRequest) -> TrialRequest:
+        from tooltrace_pytest.results.recordings import Recording
+
+        chosen = {index: rest for index, *rest in self.ruling.follows} if self.ruling else {}
+        position, is_repeat = chosen.get(request.index, (request.shown_index, False))
+        coordinator = self.worker.coordinator
+        answer = coordinator.ask(messages.AskRecording(coordinator.new_ticket(), request.entry.key, position))
+        if not (answer and answer.recording):
+            return request
+        return replace(request, follows=Recording.model_validate_json(answer.recording), is_repeat=bool(is_repeat))

@@ -23,6 +23,7 @@ from tooltrace_pytest.results.stops import Stop
 from tooltrace_pytest.results.trial_metrics import TrialMetrics
 
 if TYPE_CHECKING:
+    from tooltrace_pytest.pytest_plugin.baseline_recordings import BaselineRecordings
     from tooltrace_pytest.results.gate import Gate
 
 INTERRUPTED = Stop(reason="interrupted", message="interrupted", exit_code=130)
@@ -31,7 +32,6 @@ MAXFAIL = Stop(reason="maxfail", message="stopped early by -x or --maxfail")
 # So many errors in a row, over so many tasks, are an outage that waiting out trial by trial will not cure.
 _OUTAGE_TRIALS = 25
 _OUTAGE_TASKS = 3
-_QUESTIONS = (messages.AskKept, messages.AskBundle, messages.AskRuling)
 
 
 @dataclass(slots=True)
@@ -68,6 +68,7 @@ class Coordinator:
         self.stopped: Stop | None = None
         self.budget = Budget(settings.budget) if settings.budget else None
         self.gate = _gate(settings)
+        self._recordings = _recordings(settings)
         self.in_flight = 0
         self._concurrency = settings.concurrency
         self._finished = 0
@@ -96,7 +97,7 @@ class Coordinator:
                     self.stop(decided)
             except ToolTraceError as error:
                 self.stop(fatal(error))
-                if isinstance(message, _QUESTIONS):  # The worker is blocked until it hears.
+                if isinstance(message, messages.Question):
                     self._tell(worker, messages.Unanswered(message.ticket))
             self._admit()
 
@@ -124,6 +125,9 @@ class Coordinator:
                 self._tell(worker, messages.Kept(ticket, [self.kept(*each) for each in wanted]))
             case messages.AskRuling(ticket, key):
                 self._tell(worker, self._rule_on(ticket, key))
+            case messages.AskRecording(ticket, key, position):
+                found = self._recordings and self._recordings.find(key, position)
+                self._tell(worker, messages.RecordingCopy(ticket, found.model_dump_json() if found else None))
             case messages.AskBundle(ticket, source, name):
                 self._tell(worker, messages.BundleCopy(ticket, *self.folder.lend(source, name)))
             case messages.StoreBundle(key, index, files):
@@ -157,6 +161,9 @@ class Coordinator:
             self.task_items = task_items
             if self.gate:
                 self.gate.check(plan)
+            for note in self._recordings.assign(plan) if self._recordings else ():
+                self.note(note)
+                self.warn(note)
             self.folder.begin(plan.model_copy(deep=True))
             if self.budget and plan.own_budget:
                 self.budget.limit = plan.own_budget
@@ -254,7 +261,7 @@ class Coordinator:
         if not (self.gate and plan and entry):
             return messages.Ruled(ticket)
         while True:
-            verdict, wanted = self.gate.rule_on(plan, entry, self.ledger)
+            verdict, wanted, follows = self.gate.rule_on(plan, entry, self.ledger)
             due = range(entry.runs, entry.runs + (0 if self.stopped else wanted))
             missing = [index for index in due if index not in self.ledger.get(key, ())]
             if missing:
@@ -262,11 +269,10 @@ class Coordinator:
                 kept = self.kept(key, missing)
                 if not (missing := [index for index in missing if index not in kept]):
                     continue
-            return (
-                messages.Ruled(ticket, verdict.verdict, verdict.detail, (*missing,))
-                if verdict
-                else messages.Ruled(ticket)
-            )
+            if not verdict:
+                return messages.Ruled(ticket)
+            indexed = tuple((index, *each) for index, each in enumerate(follows, entry.runs + wanted - len(follows)))
+            return messages.Ruled(ticket, verdict.verdict, verdict.detail, (*missing,), indexed)
 
     def _enter(self, key: str, index: int, metrics: TrialMetrics) -> None:
         if earlier := self.ledger[key].get(index):
@@ -362,3 +368,11 @@ def _gate(settings: Settings) -> "Gate | None":
     from tooltrace_pytest.results.gate import Gate
 
     return Gate.load(rule, settings.baseline_root)
+
+
+def _recordings(settings: Settings) -> "BaselineRecordings | None":
+    if not (settings.reuse and settings.reuse_from):
+        return None
+    from tooltrace_pytest.pytest_plugin.baseline_recordings import BaselineRecordings
+
+    return BaselineRecordings(settings.reuse_from, settings.baseline_root)

@@ -82,7 +82,7 @@ class CoordinatorClient:
     def new_ticket(self) -> int:
         return next(self._tickets)
 
-    def ask(self, question: messages.AskKept | messages.AskBundle | messages.AskRuling) -> Any:
+    def ask(self, question: messages.Question) -> Any:
         """Block until the coordinator answers. None if the sweep stops instead."""
         answers = self._questions[question.ticket] = SimpleQueue()
         try:
@@ -138,6 +138,7 @@ class CoordinatorClient:
             case (
                 messages.Kept(ticket)
                 | messages.Ruled(ticket)
+                | messages.RecordingCopy(ticket)
                 | messages.BundleCopy(ticket)
                 | messages.Unanswered(ticket)
             ):

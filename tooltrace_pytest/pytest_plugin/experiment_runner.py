@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import product
+from typing import TYPE_CHECKING
 
 import pytest
 
@@ -28,6 +28,9 @@ from tooltrace_pytest.tasks.selection import trial_seed
 from tooltrace_pytest.trial.job import JobFactory, TrialRequest
 from tooltrace_pytest.trial.tools.own_tools import CURE
 
+if TYPE_CHECKING:
+    from tooltrace_pytest.results.recordings import Recording
+
 _TRIALS_TO_LEARN_TOOLS = 3
 
 
@@ -45,7 +48,7 @@ def run_experiment_in(
             pytest.skip(reason)
         (executor,) = cohorts.executors([item], [jobs])
         runner = SessionExperimentRunner(item, entry, jobs, executor)
-        if OWN_TOOLS in jobs.task.allowed_tools:
+        if OWN_TOOLS in jobs.task.allowed_tools and not experiment.original:
             runner.name_own_tools()
         experiment.found = experiment.work(runner)
     except ToolTraceError as error:
@@ -81,6 +84,14 @@ class SessionExperimentRunner:
     def run(self, variants: Sequence[Variant], runs: int) -> list[list[Bundle]]:
         return self._run(variants, runs, self._jobs, self.agent_name)
 
+    def follow(self, recordings: Sequence["Recording"]) -> list[Bundle | None]:
+        def request(recording: "Recording") -> TrialRequest:
+            return replace(
+                self._request(as_written, self._entry.fingerprint, self.agent_name), task=None, follows=recording
+            )
+
+        return self._run_each([partial(request, each) for each in recordings], self._jobs)
+
     def run_reference(self, task: TaskDefinition) -> list[Bundle]:
         jobs = self._worker.reference_jobs(replace(self._jobs, task=task))
         return [] if self._worker.skip_reason(jobs) else self._run([lambda _: task], 1, jobs, SCRIPTED)[0]
@@ -92,24 +103,27 @@ class SessionExperimentRunner:
         return int((budget.limit - budget.spent) / budget.dearest + 1e-9) if budget and budget.dearest else None
 
     def _run(self, variants: Sequence[Variant], runs: int, jobs: JobFactory, agent: str) -> list[list[Bundle]]:
-        worker, pool = self._worker, Pool(self._worker)
-        fingerprints = [variant(self.task).fingerprint() for variant in variants]
-        measured: list[dict[int, Bundle]] = [{} for _ in variants]
+        arms = [partial(self._request, variant, variant(self.task).fingerprint(), agent) for variant in variants]
+        bundles = self._run_each(arms * runs, jobs)
+        return [list(filter(None, bundles[arm :: len(arms)])) for arm in range(len(arms))]
 
-        async def run(round: int, arm: int, free_place: Callable[[], None]) -> None:
+    def _run_each(self, requests: Sequence[Callable[[], TrialRequest]], jobs: JobFactory) -> list[Bundle | None]:
+        worker, pool = self._worker, Pool(self._worker)
+        measured: list[Bundle | None] = [None] * len(requests)
+
+        async def run(position: int, free_place: Callable[[], None]) -> None:
             try:
                 if not worker.coordinator.stopped:
-                    trial = PendingTrial(self._nodeid, jobs, self._request(variants[arm], fingerprints[arm], agent))
-                    if bundle := await self._trial(trial, free_place):
-                        measured[arm][round] = bundle
+                    trial = PendingTrial(self._nodeid, jobs, requests[position]())
+                    measured[position] = await self._trial(trial, free_place)
             except Exception as error:
                 refuse_for(worker, error)
 
-        pool.submit((partial(run, *each) for each in product(range(runs), range(len(variants)))), runs * len(variants))
+        pool.submit((partial(run, position) for position in range(len(requests))), len(requests))
         pool.drain()
         if (stop := worker.coordinator.stopped) and stop.reason != "budget":
             raise stop.as_error()
-        return [[arm[round] for round in sorted(arm)] for arm in measured]
+        return measured
 
     def _request(self, variant: Variant, fingerprint: str, agent: str) -> TrialRequest:
         self.started += 1

@@ -259,7 +259,7 @@ class ItemPlugin:
 
 def _trial_to_rerun(batch: Batch) -> int | None:
     """The one that the failure shows in full."""
-    failed = sorted(index for index, each in batch.metrics.items() if each.outcome == "failed")[:MAX_BUNDLES_READ]
+    failed = batch.indices_to_show("failed")[:MAX_BUNDLES_READ]
     bundles = {batch.worker.bundles.bundle(batch.slot.entry.bundle_name(index)): index for index in failed}
     return bundles[commonest_failure(list(bundles))] if bundles else None
 

@@ -119,6 +119,15 @@ class AskRuling(Message):
 
 
 @dataclass(slots=True)
+class AskRecording(Message):
+    """The baseline's trial at this position, for the entry's task and agent."""
+
+    ticket: int
+    key: str
+    position: int
+
+
+@dataclass(slots=True)
 class AskBundle(Message):
     ticket: int
     source: Literal["out", "replay_from"]
@@ -136,6 +145,9 @@ class StoreBundle(Message):
 class SetAside(Message):
     name: str
 
+
+Question = AskKept | AskRuling | AskRecording | AskBundle
+"""The worker is blocked until it hears."""
 
 # From either.
 
@@ -197,6 +209,15 @@ class Ruled(Message):
     detail: str = ""
     confirm: tuple[int, ...] = ()
     """The indices of trials to run before asking again."""
+    follows: tuple[tuple[int, int, bool], ...] = ()
+    """Under reuse: each one's index, the baseline's trial that it follows, and whether it is a repeat."""
+
+
+@dataclass(slots=True)
+class RecordingCopy(Message):
+    ticket: int
+    recording: str | None
+    """As JSON."""
 
 
 @dataclass(slots=True)

@@ -24,6 +24,7 @@ _CARRIED = (
     "max_tokens",
     "max_cost",
     "executor",
+    "varies",
 )
 
 
@@ -49,6 +50,8 @@ def _command_start(item: pytest.Item) -> str:
     ]
     flags += ["--tooltrace-allow-network"] * worker.settings.allow_network
     flags += ["--tooltrace-run-code"] * worker.settings.run_code
+    if worker.settings.reuse:
+        flags += [f"--tooltrace-baseline={worker.settings.reuse_from}", "--tooltrace-reuse"]
     if cell := item.stash[TaskItem.KEY].cell:
         flags += matrix_flags(worker.settings.cells[cell])
     # pytest selects by name, and a unittest method's has no agent or cell.

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import pytest
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
 
 from tooltrace_pytest.api.defaults import RESULTS_FOLDER
 from tooltrace_pytest.api.errors import TaskError, UsageError
@@ -22,8 +22,10 @@ from tooltrace_pytest.pytest_plugin.discovery import (
     is_yaml,
     pack_roots,
 )
+from tooltrace_pytest.pytest_plugin.experiments import Experiment, Original
 from tooltrace_pytest.pytest_plugin.ini_values import ini_text
 from tooltrace_pytest.pytest_plugin.json_options import absolute, config_again, read_config, source_of
+from tooltrace_pytest.pytest_plugin.launch import given_plugin
 from tooltrace_pytest.pytest_plugin.matrix import keys_to_publish, read_matrix
 from tooltrace_pytest.pytest_plugin.options import LIST_NAMES, NAMES
 from tooltrace_pytest.results.bundles.cells import cells_of, config_for
@@ -43,6 +45,7 @@ from tooltrace_pytest.results.bundles.project_code import named_files
 from tooltrace_pytest.results.bundles.redaction import Redactor
 from tooltrace_pytest.results.rates import Rate
 from tooltrace_pytest.trial.plugins.trust import Trust
+from tooltrace_pytest.trial.tapes.matching import KINDS
 
 MAX_RUNS = 100_000
 _FILES = ("path", "report")
@@ -55,6 +58,18 @@ def _shard(value: object) -> object:
     if not found or int(found[1]) >= int(found[2]):
         raise ValueError("must be I/N with I from 0 to N-1, such as 0/3")
     return int(found[1]), int(found[2])
+
+
+def _pattern(text: str) -> str:
+    try:
+        matches_nothing = re.fullmatch(text, "")
+    except re.error as error:
+        raise ValueError(f"{text!r} is no regular expression: {error}") from None
+    if matches_nothing:
+        raise ValueError(f"{text!r} matches an empty text")
+    if re.fullmatch("[A-Za-z]+", text) and text not in KINDS:  # A fixed word cannot vary.
+        raise ValueError(f"{text!r} is none of {', '.join(KINDS)}{did_you_mean(text.lower(), KINDS)}")
+    return text
 
 
 Count = Annotated[int, Field(ge=1)]
@@ -108,6 +123,10 @@ class Settings(BaseModel):
     judge_model: dict[str, Any] | None = None
     user_model: dict[str, Any] | None = None
     record: bool = False
+    reuse: bool = False
+    reuse_from: str | None = None
+    """The baseline whose recordings are followed. It stays when a single trial is run again without the gate."""
+    varies: list[Annotated[str, AfterValidator(_pattern)]] = []
     replayed: Plan | None = None
     replay_from: Path = Path()
     resumed: Plan | None = None
@@ -172,6 +191,8 @@ class Settings(BaseModel):
             judge_model=stored(self.judge_model),
             user_model=stored(self.user_model),
             record=self.record,
+            reuse=self.reuse,
+            varies=self.varies,
             trial=self.trial,
             trust=self.trust,
             allow_plugin=self.allow_plugin,
@@ -236,14 +257,18 @@ def read_settings(config: pytest.Config, *, asked: bool) -> Settings:
         folder = values.setdefault("replay_from", values["out"])
         recorded = find_plan(folder, None if replay == "latest" else replay, recorded=True)
         as_recorded = {name: value for name, value in _from_plan(recorded, config).items() if name not in _TRUST}
+        as_recorded |= {"reuse": False, "varies": values.get("varies", as_recorded["varies"])}
         if recorded.task_locations or not recorded.code:
             as_recorded |= _todays_tasks(recorded, as_recorded, config)
         values = {**values, **as_recorded, **given, "replayed": recorded, "record": False}
         values.update(_configs_today(recorded, values, from_ini, given))
         values.update(sweep_id=secrets.token_hex(6), shard=None, budget=None)
         values.update({name: given.get(name) for name in ("min_success_rate", "baseline")})
+    elif (experiment := given_plugin(config, Experiment)) and experiment.original:
+        values = _as_original(experiment.original, values, from_ini, given, config)
     if "baseline" in given and (config.invocation_params.dir / given["baseline"].partition("@")[0]).exists():
         values["baseline_root"] = config.invocation_params.dir
+    values["reuse_from"] = values.get("baseline")
     if values.get("trial") is not None:
         values.update(runs=1, baseline=None, min_success_rate=None)
     values.setdefault("baseline_root", config.rootpath)
@@ -273,6 +298,10 @@ def read_settings(config: pytest.Config, *, asked: bool) -> Settings:
     if settings.matrix:
         configs = {name: getattr(settings, name) for name in CONFIGS}
         settings.public_keys += keys_to_publish(settings.matrix, configs, settings.public_keys, settings.redactor())
+    if "reuse" in given and not settings.reuse_from:
+        raise UsageError(f"{_flag(config, 'reuse')} needs a baseline, whose replies it reuses")
+    settings.reuse &= bool(settings.reuse_from)
+    settings.record |= settings.reuse
     _check_gate(settings, [_flag(config, name) for name in GateRule.model_fields if given.get(name)])
     _check_helper_models(settings, runs_here=not (settings.cluster or has_remote_workers(config)))
     if plan:
@@ -315,7 +344,7 @@ def _check_agents(settings: Settings) -> None:
 
 
 def _check_gate(settings: Settings, flags_given: list[str]) -> None:
-    if flags_given and not settings.baseline:
+    if flags_given and not (settings.baseline or settings.reuse):
         raise UsageError(f"{flags_given[0]} needs a baseline")
     if settings.baseline and settings.replayed:
         raise UsageError("a replay is no new evidence, so it cannot be held against a baseline")
@@ -329,7 +358,7 @@ def _check_helper_models(settings: Settings, *, runs_here: bool) -> None:
         if config is not None:
             from tooltrace_pytest.trial.helper_models import helper_model
 
-            helper_model(role, config, live=runs_here and not settings.replayed)
+            helper_model(role, config, live=runs_here and not settings.replayed, may_lack_key=settings.reuse)
 
 
 def _flag(config: pytest.Config, name: str) -> str:
@@ -343,7 +372,9 @@ def _values(raw: dict[str, Any], base: Path) -> dict[str, Any]:
             values[name] = ",".join(values[name])
     if "matrix" in values:
         values["matrix"] = read_matrix(values["matrix"])
-    for name in (values.keys() & LIST_NAMES) - {"matrix"}:
+    if "varies" in values:
+        values["varies"] = _patterns(values["varies"])
+    for name in (values.keys() & LIST_NAMES) - {"matrix", "varies"}:
         texts = [values[name]] if isinstance(values[name], str) else values[name]
         parts = [part.strip() for text in texts for part in re.split("\n" if name in _FILES else r"[,\s]", text)]
         values[name] = list(dict.fromkeys(filter(None, parts)))
@@ -358,6 +389,13 @@ def _values(raw: dict[str, Any], base: Path) -> dict[str, Any]:
     return values
 
 
+def _patterns(given: str | list[str]) -> list[str]:
+    """One on each line, since a regular expression may hold commas and spaces. Names may share a line."""
+    lines = [line.strip() for text in ([given] if isinstance(given, str) else given) for line in text.splitlines()]
+    split = [re.split(r"[,\s]+", line) if re.fullmatch(r"[A-Za-z,\s]+", line) else [line] for line in lines]
+    return list(dict.fromkeys(each for parts in split for each in parts if each))
+
+
 def _from_plan(plan: Plan, config: pytest.Config) -> dict[str, Any]:
     conditions = plan.conditions.model_dump()
     return {
@@ -367,6 +405,29 @@ def _from_plan(plan: Plan, config: pytest.Config) -> dict[str, Any]:
         **(plan.gate.model_dump() if plan.gate else {}),
         **task_sources([entry for entry in plan.entries if not entry.test], config),
     }
+
+
+def _as_original(
+    original: Original, values: dict[str, Any], from_ini: dict[str, Any], given: dict[str, Any], config: pytest.Config
+) -> dict[str, Any]:
+    """The task, the one agent and the conditions of a stored trial.
+
+    A plan names code to import and a server to send a key to, so only one in our own results folder is believed.
+    """
+    if (plan := original.plan) is None or original.folder != values["out"].resolve():
+        return values
+    entries = [entry for entry in plan.entries if entry.task_id == original.task_id]
+    kept = plan.conditions.model_dump(include={"sandbox", "image", "max_tokens", "max_cost", "run_code"})
+    kept |= task_sources(entries[:1], config) | {"varies": values.get("varies", plan.conditions.varies)}
+    kept["pack"] = plan.task_locations.packs if plan.task_locations else values.get("pack", [])
+    if "agent" in given:
+        return {**values, **kept, **given}
+    values = {**values, **kept, "agent": plan.conditions.agents, "agent_config": {}, **given}
+    values |= _configs_today(plan, values, from_ini, given)
+    cells = cells_of(plan.conditions.matrix)
+    label = original.agent.removesuffix(next(filter(original.agent.endswith, cells), ""))
+    own = [each for each in plan.conditions.agents if each.partition("=")[0] == label]
+    return {**values, "agent": own, "agent_config": config_for(original.agent, values["agent_config"], cells)}
 
 
 def _configs_today(

@@ -30,6 +30,11 @@ class Trials:
     """Of the planned ones."""
     ruling: messages.Ruled | None = field(default=None, kw_only=True)
 
+    def indices_to_show(self, outcome: str) -> list[int]:
+        """First those that passed in the baseline, which show best what has changed."""
+        indices = [index for index, each in self.metrics.items() if each.outcome == outcome]
+        return sorted(indices, key=lambda index: (not self.metrics[index].passed_in_baseline, index))
+
     def ask_gate(self) -> tuple[int, ...]:
         """Learn the baseline gate's verdict. Returns the indices of any trials that it wants run first."""
         coordinator = self.worker.coordinator
@@ -48,7 +53,7 @@ class Verdict:
         trials, entry = self.trials, self.trials.slot.entry
 
         def bundles(outcome: str, most: int) -> list[Bundle]:
-            indices = sorted(index for index, metrics in trials.metrics.items() if metrics.outcome == outcome)
+            indices = trials.indices_to_show(outcome)
             return [trials.worker.bundles.bundle(entry.bundle_name(index)) for index in indices[:most]]
 
         story = explain(bundles("failed", MAX_BUNDLES_READ) + bundles("errored", 1))

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any
 import pytest
 
 from tooltrace_pytest.api.agents import Agent
-from tooltrace_pytest.api.errors import AgentError, ToolTraceError
+from tooltrace_pytest.api.errors import AgentError, MissingKey, ToolTraceError
 from tooltrace_pytest.api.sandboxes import Sandbox, SandboxFactory, SandboxSetup
 from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.api.text import one_line
@@ -110,6 +110,9 @@ class Worker:
             judge_model=settings.judge_model,
             user_model=settings.user_model,
             record=settings.record,
+            reuse=settings.reuse,
+            varies=settings.varies,
+            root=self._config.rootpath,
             sandbox=settings.sandbox,
             run_code=settings.run_code,
             allow_network=settings.allow_network,
@@ -152,7 +155,8 @@ class Worker:
         learn_secrets(self.redactor, getattr(agent, "config", None), self.settings.public_keys)
         require_usage(name, agent, self.settings.model_dump(include={"budget", "max_tokens", "max_cost"}))
         if not self.settings.replayed:
-            agent.check_ready()
+            with suppress(*[MissingKey] * self.settings.reuse):
+                agent.check_ready()
         return agent
 
     def jobs(

@@ -10,6 +10,9 @@ from tooltrace_pytest.results.metrics import ALL_METRICS
 from tooltrace_pytest.results.sides import PASSED, SANDBOX_USED, Side, TaskRecord
 from tooltrace_pytest.results.stats.samples import Sample
 
+_MOST_RECORDINGS = 20
+"""Of one task. A baseline that grows every night would otherwise outgrow its repository."""
+
 
 def updated(baseline: Baseline, sweep: Sequence[Side], root: Path, *, force: bool) -> list[Side]:
     """With the sweep's tasks taken in, and without those that are gone or were skipped.
@@ -71,6 +74,8 @@ def _taken_in(old: Side, new: Side, *, force: bool) -> Side:
 
 
 def _pooled(old: Side, new: Side) -> Side:
+    if any(trial.reuse for task in new.tasks.values() for trial in task.trials):
+        raise UsageError("this sweep reused a baseline's trials, which would count twice; add one that ran live")
     if not (old.sweeps and new.sweeps):
         which = "this sweep has no plan" if old.sweeps else "the baseline does not say which sweeps it holds"
         raise UsageError(f"{which}, so a trial might count twice; record the baseline again without --add")
@@ -103,7 +108,10 @@ def _pooled_task(old: TaskRecord, new: TaskRecord) -> TaskRecord:
         passes = {PASSED + name: each for name in efforts if has_failures and (each := task.of_passes(name))}
         for name, sample in (task.samples | passes).items():
             samples[name] = sample.pooled(samples[name]) if name in samples else sample
-    return TaskRecord(new.fingerprint, new.version, old.planned + new.planned, samples, new.file)
+    shift = new.planned if new.recordings else 0  # The newest replies are the first to be reused.
+    older = [each.model_copy(update={"position": shift + each.position}) for each in old.recordings]
+    recordings = [each for each in (*new.recordings, *older) if each.position < max(_MOST_RECORDINGS, new.planned)]
+    return TaskRecord(new.fingerprint, new.version, old.planned + new.planned, samples, new.file, recordings=recordings)
 
 
 def _what_differs(old: Side, new: Side) -> str:

@@ -10,6 +10,8 @@ from pydantic import BaseModel, Field
 from tooltrace_pytest.api.text import clip, counted
 from tooltrace_pytest.results.bundles.configs import is_same_setting
 from tooltrace_pytest.results.metrics import ALL_METRICS, METRICS, Metric
+from tooltrace_pytest.results.pairing import counterpart, paired
+from tooltrace_pytest.results.reuse_summary import ReuseSummary, summarize_reuse
 from tooltrace_pytest.results.sides import Side, TaskRecord
 from tooltrace_pytest.results.task_changes import TaskChange, changed_tasks
 from tooltrace_pytest.results.task_verdicts import TaskRule, TaskVerdict
@@ -63,6 +65,7 @@ class Comparison(BaseModel):
     confirmation_runs: int = 0
     """The trials that were added to tasks that looked worse. No other figure includes them."""
     confirmation_cost_usd: float | None = None
+    reuse: ReuseSummary | None = Field(None, exclude_if=lambda reuse: reuse is None)
 
     @property
     def by_agent(self) -> Sequence["Comparison"]:
@@ -226,7 +229,7 @@ class Baseline:
             agent=current.agent,
             baseline_id=baseline.sweep_id,
             current_id=current.sweep_id,
-            baseline_runs=sum(old.measured for old, _ in tasks.values()),
+            baseline_runs=sum(old.measured for old, _ in like_for_like(tasks).values()),
             current_runs=sum(new.measured for _, new in tasks.values()),
             tasks=len(tasks),
             incomparable=self.refusals(own, current, common_tasks=common_tasks, is_any_shared=is_any_shared),
@@ -236,6 +239,10 @@ class Baseline:
             confirmation_runs=len(added),
             confirmation_cost_usd=fsum(costs) if costs and len(costs) == len(added) else None,
         )
+        if current.reuses:
+            is_same = bool(baseline.code) and baseline.code == current.code
+            is_same &= not (comparison.differences or comparison.edited)
+            comparison.reuse = summarize_reuse(current, is_same_code=is_same)
         if not comparison.incomparable:
             self._judge(comparison, tasks, metrics, current)
             comparison.notes = list(_notes(baseline, current, list(tasks.values())))
@@ -244,6 +251,7 @@ class Baseline:
     def _judge(self, comparison: Comparison, tasks: dict[str, Pair], metrics: Sequence[Metric], current: Side) -> None:
         rule = self.task_rule(metrics, current.confirm_runs, current.looks)
         own = [verdict for task_id, pair in tasks.items() if (verdict := rule.rule_on(task_id, *pair).verdict)]
+        tasks = like_for_like(tasks)
         comparison.metrics = judge(list(tasks.values()), metrics, current.looks, len(self.sides)) if tasks else []
         comparison.task_verdicts = own
         comparison.moved = changed_tasks(tasks, comparison.metrics, own)
@@ -273,7 +281,7 @@ def shared_tasks(baseline: Side, current: Side) -> tuple[dict[str, Pair], list[E
     for task_id in sorted({*baseline.tasks, *current.tasks}):
         old, new = baseline.tasks.get(task_id), current.tasks.get(task_id)
         if old and new:
-            shared[task_id] = old, new
+            shared[task_id] = old, paired(baseline, new)
         elif not old:
             left_out.append(ExcludedTask(task_id=task_id, why="added"))
         elif task_id in current.skipped:
@@ -283,6 +291,11 @@ def shared_tasks(baseline: Side, current: Side) -> tuple[dict[str, Pair], list[E
         else:
             left_out.append(ExcludedTask(task_id=task_id, why="deselected" if current.scope else "removed"))
     return shared, left_out
+
+
+def like_for_like(tasks: Mapping[str, Pair]) -> dict[str, Pair]:
+    """What the suite's means are taken over."""
+    return {task_id: (counterpart(old, new), new) for task_id, (old, new) in tasks.items()}
 
 
 def edited_tasks(tasks: Mapping[str, Pair]) -> list[str]:

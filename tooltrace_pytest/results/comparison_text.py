@@ -7,6 +7,7 @@ from tooltrace_pytest.api.answers import table
 from tooltrace_pytest.api.text import code_span, counted, fenced, first_few, markdown_table, one_line
 from tooltrace_pytest.results.comparison import Comparison, left_out_lines, listed
 from tooltrace_pytest.results.headline import dollars
+from tooltrace_pytest.results.reuse_summary import reuse_sections
 from tooltrace_pytest.results.sweep_report import BuildVerdict
 from tooltrace_pytest.results.task_changes import TaskChange
 from tooltrace_pytest.results.verdicts import MetricVerdict
@@ -149,6 +150,7 @@ def _sections(comparison: Comparison) -> Iterator[tuple[str, list[str]]]:
     sections: dict[str, Iterable[str]] = {
         "Why": comparison.incomparable,
         **task_sections(comparison),
+        **(reuse_sections(comparison.reuse) if comparison.reuse else {}),
         "Tasks that moved": (_move(each, comparison) for each in moved if each.established),
         "Largest changes, which may be chance task by task": (
             _move(each, comparison) for each in moved if not each.established

@@ -11,6 +11,8 @@ from tooltrace_pytest.results.bundles.plans import Entry, GateRule, Plan
 from tooltrace_pytest.results.comparison import Baseline, SweepComparison
 from tooltrace_pytest.results.comparison_text import append_step_summary, comparison_lines, comparison_markdown, outcome
 from tooltrace_pytest.results.metrics import UNTIMED_METRICS, choose_metrics
+from tooltrace_pytest.results.pairing import paired
+from tooltrace_pytest.results.reuse_summary import reuse_sections, summarize_reuse
 from tooltrace_pytest.results.sequential import SequentialGate, planned_sides, refusals_before_running
 from tooltrace_pytest.results.sides import Side, agent_plans, fields_for, record_of, side_of
 from tooltrace_pytest.results.stops import Stop
@@ -81,9 +83,8 @@ class Gate:
         side = self._sides.get(entry.measured_agent)
         if side is None or side.flaws or entry.task_id not in side.tasks:
             return Ruling(None)
-        return self._task_rule.rule_on(
-            entry.task_id, side.tasks[entry.task_id], record_of([entry], ledger, fields=self._fields)
-        )
+        now = paired(side, record_of([entry], ledger, fields=self._fields))
+        return self._task_rule.rule_on(entry.task_id, side.tasks[entry.task_id], now)
 
     def look(self, plan: Plan, ledger: Ledger) -> Stop | None:
         """After each trial. A sequential gate judges every round that is newly complete, and may end the sweep.
@@ -135,6 +136,9 @@ class Gate:
             report.notes += [
                 f"{each.task_id} will fail the gate: {each.detail}" for each in rulings if each and each.is_red
             ]
+            for own in agent_plans(plan).values() if plan.conditions.reuse else ():
+                sections = reuse_sections(summarize_reuse(side_of(own, ledger, fields=self._fields)))
+                report.notes += [f"{name.lower()}: {line}" for name, lines in sections.items() for line in lines]
             return report
         comparison, strict = self.comparison(plan, ledger, report.stopped), self._rule.require_conclusive
         found = comparison.problems(require_conclusive=strict)

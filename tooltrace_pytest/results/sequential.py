@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Literal
 
 from tooltrace_pytest.results.bundles.plans import Plan
-from tooltrace_pytest.results.comparison import Baseline, SweepComparison, shared_tasks
+from tooltrace_pytest.results.comparison import Baseline, SweepComparison, like_for_like, shared_tasks
 from tooltrace_pytest.results.metrics import UNTIMED_METRICS, Metric
 from tooltrace_pytest.results.sides import Side, agent_plans, fields_for, scope_flaws, side_of
 from tooltrace_pytest.results.sweep_report import Ledger
@@ -41,7 +41,8 @@ class SequentialGate:
         if baseline is None or self._baseline.refusals(baseline, current, common_tasks=True, is_any_shared=False):
             return "continue"  # Coverage may yet recover.
         tasks, agents = shared_tasks(baseline, current)[0], len(self._baseline.sides)
-        verdicts = set(bare_verdicts(list(tasks.values()), self._metrics, current.looks, agents)) - {"not_measured"}
+        pairs = list(like_for_like(tasks).values())
+        verdicts = set(bare_verdicts(pairs, self._metrics, current.looks, agents)) - {"not_measured"}
         if "regressed" in verdicts:
             return "regressed"
         rule = self._baseline.task_rule(self._metrics, current.confirm_runs, current.looks)

@@ -1,12 +1,13 @@
 """One side of a comparison: one agent's sweep, reduced to a few sums for each task."""
 
+import hashlib
 import json
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import compress
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tooltrace_pytest.api.text import clip, counted, percent
 from tooltrace_pytest.api.versions import COMPATIBILITY_KEY
@@ -15,11 +16,14 @@ from tooltrace_pytest.results.bundles.configs import shown_settings
 from tooltrace_pytest.results.bundles.plans import Entry, Plan, Scope
 from tooltrace_pytest.results.bundles.project_code import ProjectCode, named_files
 from tooltrace_pytest.results.metrics import ALL_METRICS, SCORES, Metric
-from tooltrace_pytest.results.stats.samples import Sample
+from tooltrace_pytest.results.stats.samples import Overlap, Sample
 from tooltrace_pytest.results.stops import StopReason
 from tooltrace_pytest.results.summary import own_scores
 from tooltrace_pytest.results.sweep_report import Ledger, entries_by_task
 from tooltrace_pytest.results.trial_metrics import TrialMetrics, hides_failed_calls
+
+if TYPE_CHECKING:
+    from tooltrace_pytest.results.recordings import Recording
 
 FIELDS = (
     "success",
@@ -41,11 +45,12 @@ FIELDS = (
 
 PASSED = "passed."
 """Starts the name of a sample of the passing trials alone. It is left out where they are all the trials."""
+FAILED = "failed."
 
 SANDBOX_USED = "sandbox used"
 
-_SAMPLED = (*FIELDS, "limited")
-_EFFORTS = {metric.field for metric in ALL_METRICS if metric.is_effort}
+SAMPLED = (*FIELDS, "limited")
+EFFORTS = {metric.field for metric in ALL_METRICS if metric.is_effort}
 
 
 class TaskRecord(NamedTuple):
@@ -59,6 +64,13 @@ class TaskRecord(NamedTuple):
     """The planned ones that ran. A baseline's file keeps only their sums."""
     confirmations: Sequence[TrialMetrics] = ()
     """Those that a gate added, up to the first that has not finished. They are in no sample."""
+    recordings: Sequence["Recording"] = ()
+    """Only where they were asked for."""
+    # Set by `pairing.paired`.
+    is_paired: bool = False
+    overlaps: Mapping[str, Overlap] = {}
+    unchanged: Collection[str] = ()
+    """If every trial followed its recording to the same outcome, the fields that are the same in all."""
 
     @property
     def measured(self) -> int:
@@ -105,6 +117,15 @@ class Side:
     confirm_runs: int = 0
     baseline_version: int = 2
     """One that was read from a file of version 1 is written as that, so that a server hands back what it was given."""
+    reuses: bool = False
+    """It was to reuse a baseline's replies."""
+    replies_problem: str | None = None
+    """Why its file came with no recordings, if those were asked for."""
+
+    @property
+    def signature(self) -> str:
+        """It changes whenever the trials that a baseline holds do."""
+        return hashlib.sha256(" ".join(sorted(self.sweeps)).encode()).hexdigest()[:12]
 
     @property
     def scores(self) -> set[str]:
@@ -131,7 +152,7 @@ def side_of(
     stopped: StopReason | None = None,
     *,
     rounds: int | None = None,
-    fields: Collection[str] = _SAMPLED,
+    fields: Collection[str] = SAMPLED,
 ) -> Side:
     """From a sweep, live or stored. `stopped` is the reason that it ended early, if it did.
 
@@ -169,6 +190,7 @@ def side_of(
         skipped={entry.task_id: entry.skipped for entry in plan.entries if entry.skipped},
         scope=plan.scope,
         confirm_runs=plan.gate.confirm_runs if plan.gate else 0,
+        reuses=plan.conditions.reuse or any(trial.reuse for trial in ran),
     )
     side.flaws += code_flaws(plan.code)
     if plan.conditions.trial is not None:
@@ -196,7 +218,7 @@ def agent_plans(plan: Plan) -> dict[str, Plan]:
 
 
 def record_of(
-    entries: Sequence[Entry], ledger: Ledger, rounds: int | None = None, fields: Collection[str] = _SAMPLED
+    entries: Sequence[Entry], ledger: Ledger, rounds: int | None = None, fields: Collection[str] = SAMPLED
 ) -> TaskRecord:
     planned, trials = trials_of(entries, ledger, rounds)
     first, confirmations = entries[0], []
@@ -230,7 +252,7 @@ def complete_rounds(plan: Plan, ledger: Ledger) -> int:
     return rounds
 
 
-def samples_of(trials: Sequence[TrialMetrics], fields: Collection[str] = _SAMPLED) -> dict[str, Sample]:
+def samples_of(trials: Sequence[TrialMetrics], fields: Collection[str] = SAMPLED) -> dict[str, Sample]:
     measured = [trial for trial in trials if trial.measured]
     passed = [int(trial.outcome == "passed") for trial in measured]
     columns: dict[str, list[Any]] = {
@@ -239,7 +261,7 @@ def samples_of(trials: Sequence[TrialMetrics], fields: Collection[str] = _SAMPLE
         if not name.startswith(SCORES)
     }
     if not all(passed):
-        columns |= {PASSED + name: [*compress(columns[name], passed)] for name in fields if name in _EFFORTS}
+        columns |= {PASSED + name: [*compress(columns[name], passed)] for name in fields if name in EFFORTS}
     if any(trial.scores for trial in measured):
         columns |= {SCORES + name: values for name, values in own_scores(measured).items()}
     samples = {}

@@ -19,6 +19,7 @@ from tooltrace_pytest.results.bundles.plans import Entry, Plan, find_plan, plan_
 from tooltrace_pytest.results.bundles.project_code import joined_code
 from tooltrace_pytest.results.bundles.store import SUFFIX, Bundle, parse
 from tooltrace_pytest.results.loader import ReportHead, Sweep, config_digest, planned_result, stored_stop, stored_trials
+from tooltrace_pytest.results.recordings import add_replies, recordings_of_task
 from tooltrace_pytest.results.sides import (
     SANDBOX_USED,
     Side,
@@ -27,6 +28,7 @@ from tooltrace_pytest.results.sides import (
     scope_flaws,
 )
 from tooltrace_pytest.results.stops import StopReason
+from tooltrace_pytest.results.sweep_report import entries_by_task
 from tooltrace_pytest.results.trial_metrics import TrialMetrics
 
 _NO_SWEEP = "unplanned"
@@ -60,7 +62,7 @@ def load_side(source: str, root: Path) -> Side:
     return first
 
 
-def load_sides(source: str, root: Path) -> list[Side]:
+def load_sides(source: str, root: Path, *, with_recordings: bool = False) -> list[Side]:
     """One for each agent.
 
     `source` is a baseline's name, or a path from `root`. `FOLDER@ID`, `@latest` or `@all` picks among sweeps.
@@ -70,19 +72,22 @@ def load_sides(source: str, root: Path) -> list[Side]:
     path = baselines.locate(source, root)
     folder, _, choice = source.rpartition("@")
     if not os.path.exists(path) and folder and os.path.isdir(root / folder):
-        return _from_folder(root / folder, choice)
+        return _from_folder(root / folder, choice, with_recordings)
     if not os.path.exists(path):
         hint = did_you_mean(source, baselines.names(root)) or "; record one with `tooltrace baseline --name NAME`"
         raise UsageError(f"{source!r} is not a file, a folder or a recorded baseline{hint}")
     if is_bundle(path):
         return _from_bundles([Bundle(path)])
     if path.is_dir():
-        return _from_folder(path, None)
+        return _from_folder(path, None, with_recordings)
     kind, _, sweep_id = path.stem.partition("-")
     if kind in ("benchmark", "plan") and plan_path(path.parent, sweep_id).exists():
-        return _from_plan(path.parent, find_plan(path.parent, sweep_id))
+        return _from_plan(path.parent, find_plan(path.parent, sweep_id), with_recordings)
     if "results" not in read_json(dict[str, Any], path):
-        return baselines.read_baseline(path)
+        sides = baselines.read_baseline(path)
+        if with_recordings:
+            add_replies(path, sides)
+        return sides
     report = read_json(_Report, path)
     planned = {task: each.planned for task, each in report.summary.per_task.items()} if report.summary else {}
     stopped = report.stopped.reason if report.stopped else None
@@ -101,7 +106,7 @@ def compatibility_key(bundle: Bundle) -> str:
     return parse(_HasCompatibilityKey, str(path), bundle.read_unchecked(path.name)).compatibility_key
 
 
-def _from_folder(folder: Path, choice: str | None) -> list[Side]:
+def _from_folder(folder: Path, choice: str | None, with_recordings: bool) -> list[Side]:
     paths = sorted(folder.glob(f"*{SUFFIX}"))
     plans = read_plans(folder)
     if choice == "all" or (choice is None and _are_parts_of_one_set(plans)):
@@ -134,7 +139,7 @@ def _from_folder(folder: Path, choice: str | None) -> list[Side]:
     if choice == "latest":
         dates = {sweep_id: date for sweep_id, date in dates.items() if sweep_id not in passed_over} or dates
     chosen = sweeps[_choose(folder, dates, choice)]
-    return _from_plan(folder, chosen) if isinstance(chosen, Plan) else _from_bundles(chosen)
+    return _from_plan(folder, chosen, with_recordings) if isinstance(chosen, Plan) else _from_bundles(chosen)
 
 
 def _are_parts_of_one_set(plans: Sequence[Plan]) -> bool:
@@ -159,14 +164,26 @@ def _choose(folder: Path, dates: dict[str, str], choice: str | None) -> str:
     )
 
 
-def _from_plan(folder: Path, plan: Plan) -> list[Side]:
+def _from_plan(folder: Path, plan: Plan, with_recordings: bool = False) -> list[Side]:
     sweep, keys, sandboxes = Sweep(plan.sweep_id, plan, folder), set(), set()
     for entry, index, bundle in stored_trials(folder, plan.entries, with_confirmations=True):
         sweep.ledger[entry.key][index] = TrialMetrics.of(result := planned_result(entry, index, bundle))
         keys.add(compatibility_key(bundle))
         sandboxes.add(result.isolation.sandbox if result.isolation else None)
     stop = stored_stop(folder, plan)
-    return _with_run_facts(sweep.sides(stop.reason if stop else None), keys, sandboxes)
+    sides = _with_run_facts(sweep.sides(stop.reason if stop else None), keys, sandboxes)
+    if with_recordings and plan.conditions.record:
+        _add_recordings(folder, plan, sides)
+    return sides
+
+
+def _add_recordings(folder: Path, plan: Plan, sides: Sequence[Side]) -> None:
+    """Not for a plain test's trials, which have no order among themselves."""
+    for side, own in zip(sides, agent_plans(plan).values(), strict=True):
+        for task_id, (entry, *others) in entries_by_task(own.entries).items():
+            if not (others or entry.test):
+                found = recordings_of_task((index, bundle) for _, index, bundle in stored_trials(folder, [entry]))
+                side.tasks[task_id] = side.tasks[task_id]._replace(recordings=found)
 
 
 def _from_bundles(bundles: Iterable[Bundle]) -> list[Side]:

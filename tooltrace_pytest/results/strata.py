@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tooltrace_pytest.results.sides import TaskRecord
+from tooltrace_pytest.results.sides import FAILED, PASSED, TaskRecord
 from tooltrace_pytest.results.stats.samples import Sample
 
 Pairs = Sequence[tuple[TaskRecord, TaskRecord]]
@@ -38,17 +38,20 @@ def by_outcome(pairs: Pairs, field: str) -> Strata:
 
 def _passes(task: TaskRecord, field: str) -> TaskRecord:
     """An errored trial might have passed, so it stays as a missing one."""
-    return _part(task.planned - task.measured + task.passed, field, task.of_passes(field))
+    return _part(task, PASSED, task.planned - task.measured + task.passed, field, task.of_passes(field))
 
 
 def _failures(task: TaskRecord, field: str, has_passes: bool) -> TaskRecord:
     every, passes = task.samples.get(field), task.of_passes(field)
     planned = (task.measured if has_passes else task.planned) - task.passed
-    return _part(planned, field, every.without(passes) if every and passes else every)
+    return _part(task, FAILED, planned, field, every.without(passes) if every and passes else every)
 
 
-def _part(planned: int, field: str, sample: Sample | None) -> TaskRecord:
-    return TaskRecord(None, None, planned, {field: sample} if sample else {})
+def _part(task: TaskRecord, outcome: str, planned: int, field: str, sample: Sample | None) -> TaskRecord:
+    overlap = task.overlaps.get(outcome + field)
+    return TaskRecord(
+        None, None, planned, {field: sample} if sample else {}, overlaps={field: overlap} if overlap else {}
+    )
 
 
 def _rise_in_success(pairs: Pairs) -> float:

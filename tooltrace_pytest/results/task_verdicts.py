@@ -9,10 +9,13 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel
 
 from tooltrace_pytest.api.text import counted
+from tooltrace_pytest.results.bundles.plans import MAX_CONFIRM_RUNS
+from tooltrace_pytest.results.flips import FlipRuling, rule_on_flips
 from tooltrace_pytest.results.metrics import METRICS, Metric
+from tooltrace_pytest.results.pairing import changes_in_success
 from tooltrace_pytest.results.sides import TaskRecord
 from tooltrace_pytest.results.stats.exact import Counts, fisher_p, is_beyond_chance
-from tooltrace_pytest.results.stats.multiplicity import TASKS_ALPHA
+from tooltrace_pytest.results.stats.multiplicity import FLIPS_ALPHA, TASKS_ALPHA
 from tooltrace_pytest.results.trial_metrics import TrialMetrics
 
 EXPLOSION = 3
@@ -27,6 +30,8 @@ _WORTH_A_LOOK = 0.15
 _WORTH_A_ROUND = 0.02  # In a sequential sweep, a suspect keeps every task running.
 _WORTH_NAMING = 0.01
 _PESSIMISM = 1.5
+_REPEATS_FOR_A_RUN = 5  # A repeat asks no model, so a task may have more of those than of live trials.
+_JUDGED_FIELDS = {"success", "limited", *(METRICS[name].field for name in _EFFORTS)}
 
 Trials = Sequence[TrialMetrics]
 
@@ -53,6 +58,8 @@ class Ruling(NamedTuple):
     verdict: TaskVerdict | None
     wanted: int = 0
     """The number of confirmation trials that the task should have in all, if it needs more than it has."""
+    follows: tuple[tuple[int, bool], ...] = ()
+    """If it is paired, for each of those that it lacks: the baseline's trial to follow, and whether as a repeat."""
 
 
 class _Test(NamedTuple):
@@ -90,6 +97,32 @@ class TaskRule:
         ]
 
     def rule_on(self, task_id: str, old: TaskRecord, new: TaskRecord) -> Ruling:
+        """Of the two ways to settle a paired task, those that ask no model come first."""
+        repeats = [trial for trial in new.confirmations if trial.reuse and trial.reuse.is_repeat]
+        others = [trial for trial in new.confirmations if not (trial.reuse and trial.reuse.is_repeat)]
+        if new.unchanged and all(name in new.unchanged for name in _JUDGED_FIELDS & {*old.samples, *new.samples}):
+            return Ruling(None)
+        verdict, wanted, _ = self._by_counts(task_id, old, new._replace(confirmations=others))
+        if not new.is_paired:
+            return Ruling(verdict, wanted)
+        follows = tuple((new.planned + extra, False) for extra in range(len(others), wanted))
+        is_free = follows and new.planned + wanted <= old.planned
+        if flips := self._by_flips(new, repeats):
+            if (verdict and verdict.is_red) or is_free:
+                flips = flips._replace(wanted=(), verdict="regressed" if verdict and verdict.is_red else "suspect")
+            elif flips.wanted or flips.verdict == "regressed":
+                verdict, follows = None, tuple((position, True) for position in flips.wanted)
+            verdict = _with_flips(verdict, flips, task_id, old, new)
+        return Ruling(verdict, len(new.confirmations) + len(follows) if follows else 0, follows)
+
+    def _by_flips(self, new: TaskRecord, repeats: Trials) -> FlipRuling | None:
+        fall = -sum(change for _, change in changes_in_success(new.trials)) / new.planned
+        if "success_rate" not in self._weights or fall < _LEAST_RISE:
+            return None
+        most = min(_REPEATS_FOR_A_RUN * self.confirm_runs, MAX_CONFIRM_RUNS - self.confirm_runs)
+        return rule_on_flips(new.trials, repeats, FLIPS_ALPHA / self.tasks / self.rounds, most)
+
+    def _by_counts(self, task_id: str, old: TaskRecord, new: TaskRecord) -> Ruling:
         """Goes through the looks in order, so trials beyond the one that settled it change nothing."""
         if not old.measured:
             return Ruling(None)
@@ -233,6 +266,26 @@ def _verdict(
         confirmation_runs=extra,
         detail=detail,
     )
+
+
+def _with_flips(
+    verdict: TaskVerdict | None, flips: FlipRuling, task_id: str, old: TaskRecord, new: TaskRecord
+) -> TaskVerdict:
+    """`verdict` is that of the counts, if it stands. It is raised to a suspect by flips that are not flaky."""
+    if verdict is None:
+        test = _rate_test(METRICS["success_rate"], 1, old, new)
+        verdict = _verdict(task_id, old, new, 0, test, "cleared" if flips.verdict == "flaky" else flips.verdict)
+    elif verdict.verdict == "cleared" and flips.verdict != "flaky":
+        verdict.verdict = "suspect"
+    verdict.confirmation_runs += flips.repeats
+    verdict.detail += f"; {counted(len(flips.flips), 'trial')} failed on the replies that passed in the baseline"
+    if flips.verdict == "flaky":
+        verdict.detail += ", but not every time, so a tool or a check is flaky"
+    elif flips.repeats:
+        verdict.detail += f", as did {counted(flips.repeats, 'repeat')}"
+    if cause := next((each.reuse.cause for each in flips.flips if each.reuse), None):
+        verdict.detail += f": {cause}"
+    return verdict
 
 
 def _unmeasured(task_id: str, old: TaskRecord, new: TaskRecord, extra: int) -> TaskVerdict:

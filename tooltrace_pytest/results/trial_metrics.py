@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 from typing import NamedTuple, Self
 
-from tooltrace_pytest.api.results import EvalResult, TokenUsage
+from tooltrace_pytest.api.results import EvalResult, Reuse, TokenUsage
 
 _LIMITS = {"max_steps", "timeout", "token_limit", "cost_limit", "context_overflow", "truncated"}
 
@@ -59,6 +59,7 @@ class TrialMetrics(NamedTuple):
     scores: tuple[tuple[str, float], ...] = ()
     judged_by: tuple[tuple[str, str, str], ...] = ()
     """For each verdict that decided: the model, and digests of our prompt and of the criterion."""
+    reuse: Reuse | None = None
 
     @classmethod
     def of(cls, result: EvalResult) -> Self:
@@ -107,16 +108,23 @@ class TrialMetrics(NamedTuple):
             provider_cost_reported=result.usage.provider_cost_reported,
             budgeted_usd=sum(each.budgeted_usd or 0 for each in usages if each) or None,
             confirmation=result.confirmation,
+            reuse=result.reuse,
             altered=result.variant_of is not None,
             oversampled=sampling is not None and sampling.weight < sampling.largest_weight,
         )
 
     @property
     def whole_cost_usd(self) -> float | None:
-        """What a budget counts: the agent, the judge and the simulated user, as far as they were priced."""
+        """What a budget counts: the agent, the judge and the simulated user, as far as they were priced and paid."""
         parts = self.cost_usd, self.budgeted_usd, *(cost for *_, cost in self.helpers)
         costs = [cost for cost in parts if cost is not None]
-        return sum(costs) if costs else None
+        saved = (self.reuse and self.reuse.saved_usd) or 0
+        return (max(0.0, round(sum(costs) - saved, 12)) if saved else sum(costs)) if costs else None
+
+    @property
+    def passed_in_baseline(self) -> bool:
+        """The trial that it is paired with did."""
+        return bool(self.reuse and self.reuse.figures["success"])
 
     @property
     def limited(self) -> bool | None:

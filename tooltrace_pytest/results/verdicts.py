@@ -14,7 +14,7 @@ from tooltrace_pytest.results.sides import TaskRecord
 from tooltrace_pytest.results.stats.differences import Difference
 from tooltrace_pytest.results.stats.distributions import solve
 from tooltrace_pytest.results.stats.intervals import Z_95, mean
-from tooltrace_pytest.results.stats.multiplicity import ALPHA, SUITE_ALPHA, critical_value
+from tooltrace_pytest.results.stats.multiplicity import ALPHA, FLIPS_ALPHA, SUITE_ALPHA, critical_value
 from tooltrace_pytest.results.stats.power import Z_POWER
 from tooltrace_pytest.results.stats.samples import Sample, filled
 from tooltrace_pytest.results.strata import Pairs, by_outcome
@@ -110,8 +110,18 @@ def judge(pairs: Pairs, metrics: Sequence[Metric], looks: int = 1, agents: int =
             row.note = "; ".join(filter(None, ["of the passes alone, since cheaper failures hid it", row.note]))
         elif not alike and any(_samples(pairs, metric, 0)):
             row.verdict, row.note = "inconclusive", "no task has passes to compare on both sides"
+        if row.verdict == "inconclusive" and _is_unchanged(pairs, metric):
+            row.verdict, row.delta, row.runs_to_settle, row.note = "no_change_detected", 0.0, None, ""
         rows.append(row)
     return rows
+
+
+def _is_unchanged(pairs: Pairs, metric: Metric) -> bool:
+    """Every trial followed its recording to the end, and gave the same value or again none."""
+    return all(
+        metric.field in new.unchanged or (new.unchanged and metric.field not in {*old.samples, *new.samples})
+        for old, new in pairs
+    )
 
 
 def judge_movement(pairs: Mapping[Metric, Pairs]) -> list[MetricVerdict]:
@@ -137,7 +147,8 @@ def _cases(pairs: Pairs, metrics: Sequence[Metric], looks: int, agents: int) -> 
     strata = {metric: by_outcome(pairs, metric.field) for metric in metrics if metric.is_effort}
     alike = {metric: [*chain(*strata[metric])] if metric.is_effort else pairs for metric in metrics}
     evidence = {metric: _evidence(alike[metric], metric, tasks=len(pairs)) for metric in metrics}
-    parts = max(1, sum(metric.weight for metric in metrics if evidence[metric])) * agents * ALPHA / SUITE_ALPHA
+    alpha = SUITE_ALPHA - FLIPS_ALPHA * any(new.is_paired for _, new in pairs)
+    parts = max(1, sum(metric.weight for metric in metrics if evidence[metric])) * agents * ALPHA / alpha
     z_clear = critical_value(1, looks)
     for metric in metrics:
         tests, has_both = parts / metric.weight, metric.is_effort and all(strata[metric])
@@ -159,7 +170,7 @@ def _evidence(pairs: Pairs, metric: Metric, *, tasks: int | None = None) -> Evid
     by_size = metric.is_effort and tasks is not None
     difference = partial(Difference.of, scale=metric.scale, by_size=by_size)
     field, is_share = metric.field, metric.scale == "share"
-    measured, risen, fallen = [], [], []
+    measured, risen, fallen, overlaps, of_measured = [], [], [], [], []
     old_n = new_n = old_planned = new_planned = 0
     for before, after in _among_those_that_said(pairs) if field == "false_success" else pairs:
         old, new = before.samples.get(field), after.samples.get(field)
@@ -167,8 +178,10 @@ def _evidence(pairs: Pairs, metric: Metric, *, tasks: int | None = None) -> Evid
             continue
         old_n, old_planned = old_n + (old.n if old else 0), old_planned + before.planned
         new_n, new_planned = new_n + (new.n if new else 0), new_planned + after.planned
+        overlaps.append(after.overlaps.get(field))
         if old and new:
             measured.append((old, new))
+            of_measured.append(overlaps[-1])
             if old.n == before.planned and new.n == after.planned:
                 risen.append((old, new))
                 fallen.append((old, new))
@@ -179,9 +192,9 @@ def _evidence(pairs: Pairs, metric: Metric, *, tasks: int | None = None) -> Evid
         fallen.append((filled(old, before.planned, max(seen)), filled(new, after.planned, min(seen))))
     if not measured or old_n < max(_FEWEST_VALUES, old_planned / 2) or new_n < max(_FEWEST_VALUES, new_planned / 2):
         return None
-    best = worst = plain = difference(measured)
+    best = worst = plain = difference(measured, overlaps=of_measured)
     if missing := old_planned + new_planned - old_n - new_n:
-        up, down = difference(risen), difference(fallen)
+        up, down = difference(risen, overlaps=overlaps), difference(fallen, overlaps=overlaps)
         best, worst = (up, down) if metric.direction == "higher_is_better" else (down, up)
     return Evidence(metric, plain, best, worst, tasks if tasks and by_size else len(measured), missing)
 

@@ -39,7 +39,7 @@ from tooltrace_pytest.trial.tools.dispatch import call_in_progress
 
 if TYPE_CHECKING:
     from tooltrace_pytest.trial.helper_models import Helper
-    from tooltrace_pytest.trial.tape import Tape
+    from tooltrace_pytest.trial.tapes.tape import Tape
 
 T = TypeVar("T")
 AskTool = Callable[[str, Mapping[str, Any]], Awaitable[ToolResult]]
@@ -180,6 +180,7 @@ class Attempt:
             self._on_stage("scorer")
             if not self._job.agent.acts_through_tools:  # It may have loaded a `.env` file.
                 self._job.sweep.redactor.learn_environment()
+            started -= resources.tape.skipped_seconds if resources.tape else 0
             record.wall_ms = round((monotonic() - self._watch.paused_seconds - started) * 1000, 3)
             record.steps = live.steps.count
             self._is_small &= record.recorder.tool_ms < _BRIEF_TOOL_MS

@@ -30,6 +30,7 @@ from tooltrace_pytest.trial.job import Job, TrialRequest
 from tooltrace_pytest.trial.recorder import Recorder
 from tooltrace_pytest.trial.resources import TrialResources
 from tooltrace_pytest.trial.steps import Ending
+from tooltrace_pytest.trial.tapes.outcome import reuse_of
 
 _LARGEST_INPUT = 20_000
 
@@ -79,7 +80,7 @@ def write_up(record: TrialRecord) -> tuple[EvalResult, dict[str, bytes]]:
     if record.changes:
         files["changes.json"] = to_json(record.changes)
     if record.resources and (tape := record.resources.tape):
-        files.update(tape.files())
+        files.update(tape.files(job.request.shown_index, record.recorder.calls))
     return result, files
 
 
@@ -116,6 +117,7 @@ def _result(record: TrialRecord, scoring: Scoring) -> EvalResult:
         agent=request.entry.agent,
         agent_config=stored_config(job.agent_config, redactor, public),
         scripted=job.agent.scripted,
+        reuse=reuse_of(record, request.follows, scoring) if request.follows else None,
         replay_of=request.replays and request.replays.path.name,
         **verdict_fields(scoring, record.breakdown, ending, calls, redactor),
         finish_reason=ending.reason,

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from tooltrace_pytest.api.agents import Agent
 from tooltrace_pytest.api.sandboxes import SandboxFactory
@@ -17,6 +17,9 @@ from tooltrace_pytest.tasks.selection import trial_seed
 from tooltrace_pytest.trial.plugins.registry import Registry
 from tooltrace_pytest.trial.prepared_task import PreparedTask
 from tooltrace_pytest.trial.tools.toolset import Toolset
+
+if TYPE_CHECKING:
+    from tooltrace_pytest.results.recordings import Recording
 
 
 class Meter(Protocol):
@@ -45,6 +48,9 @@ class SweepContext:
     judge_model: Mapping[str, Any] | None = None
     user_model: Mapping[str, Any] | None = None
     record: bool = False
+    reuse: bool = False
+    varies: Sequence[str] = ()
+    root: Path | None = None
     sandbox: str | None = None
     run_code: bool = False
     allow_network: bool = False
@@ -69,11 +75,16 @@ class TrialRequest:
     sweep_seed: int | None = None
     variant_of: str | None = None
     alteration: str | None = None
+    follows: "Recording | None" = None
+    """The trial whose seed it takes, and whose replies it reuses as far as it can."""
+    is_repeat: bool = False
     rerun: str | None = None
     """The command that runs it again."""
 
     @property
     def shown_index(self) -> int:
+        if self.follows and self.follows.tape.index is not None:
+            return self.follows.tape.index
         return self.index if self.stands_for is None else self.stands_for
 
 
@@ -127,7 +138,11 @@ class JobFactory:
                 Entry(task_id=task.id, agent=name, fingerprint=fingerprint, runs=1, run_prefix=prefix)
             )
         sweep_seed = sweep.seed if request.sweep_seed is None else request.sweep_seed
-        seed = trial_seed(sweep_seed, request.entry.task_id, request.shown_index)
+        seed = (
+            request.follows.seed
+            if request.follows
+            else trial_seed(sweep_seed, request.entry.task_id, request.shown_index)
+        )
         task = request.task or task.drawn(seed)
         if not (self._latest and self._latest[0].as_written is task):
             choices: dict[str, Any] = {"only_code": sweep.run_code, "sandbox": sweep.sandbox, "folder": self.folder}

@@ -19,6 +19,7 @@ from tooltrace_pytest.api.tools import ToolContext, ToolSpec
 from tooltrace_pytest.api.traces import ToolCall, ToolResult
 from tooltrace_pytest.api.tracing import Router, current_router, sole_trial, stray_call_listeners, traced_names
 from tooltrace_pytest.host.threads import running_loop
+from tooltrace_pytest.models.turns import ParsedTurn
 from tooltrace_pytest.trial.bridge.observed_calls import ObservedCalls
 from tooltrace_pytest.trial.capture import current_capture, open_capture
 from tooltrace_pytest.trial.clock import LoopWatch, acting_clock
@@ -37,12 +38,13 @@ from tooltrace_pytest.trial.tools.tool_host import Release, TrialHost, release_a
 
 if TYPE_CHECKING:
     from tooltrace_pytest.trial.simulated_user import User
-    from tooltrace_pytest.trial.tape import Tape
+    from tooltrace_pytest.trial.tapes.tape import Tape
 
 T = TypeVar("T")
 
 UNTRACED = "untraced"
 """The anomaly of an agent that acted where we could not see its calls."""
+_TIMED_OUT_HERE = "the recorded trial ran out of time here"
 _OUR_EVENTS = {
     "task_start",
     "tool_request",
@@ -109,6 +111,8 @@ class LiveTrial:
             if not steps.is_over:
                 steps.cancel_at_end(steps.loop.create_task(self._act()))
             ending = await steps.ending()
+            if ending.reason == "timeout" and self._resources.tape:
+                self._resources.tape.note_timeout()
         finally:
             stray_call_listeners.discard(self._note_stray_call)
             if self.job.sweep.has_process_to_itself:
@@ -357,15 +361,23 @@ class LiveTrial:
     def is_taped(self) -> bool:
         return self._resources.tape is not None
 
-    def recall(self, request: bytes) -> str | None:
-        tape = self._resources.tape
-        if tape and tape.ends_in_timeout:
-            self.end("timeout", "the recorded trial ran out of time here")
+    def recall(self, request: bytes, *, server: str = "") -> str | None:
+        if (tape := self._resources.tape) is None:
+            return None
+        if tape.ends_in_timeout:
+            self.end("timeout", _TIMED_OUT_HERE)
         try:
-            return tape.recall(request) if tape else None
+            found = tape.recall(request, server=server, seconds_left=self.steps.clock.seconds_left())
         except ToolTraceError as error:
             self.steps.conclude(Ending("error", error=error))
             raise
+        if found and found.reply is None:
+            self.record_abandoned(None, estimated=True)
+            self.end("timeout", _TIMED_OUT_HERE)
+        if found and not tape.replays:  # Else a reply that comes at once would save a trial from its time limit.
+            self.refund(-found.waited)
+            self.steps.refuse_if_over()
+        return found.reply if found else None
 
     def keep(self, request: bytes, reply: str) -> None:
         if tape := self._resources.tape:
@@ -373,13 +385,15 @@ class LiveTrial:
 
     def record_turn(self, turn: ModelTurn) -> None:
         sweep, usd = self.job.sweep, turn.cost_usd or turn.min_cost_usd or 0
+        if (tape := self._resources.tape) and tape.gave_recorded_reply and not isinstance(turn, ParsedTurn):
+            turn = turn.model_copy(update={"reused": True})
         for captured in self.capture.replaced_by(turn) if self.capture else ():
             self.recorder.remove_turn(captured)
             self._tokens -= (captured.tokens and captured.tokens.total_tokens) or 0
             self._cost -= (spent := captured.cost_usd or captured.min_cost_usd or 0)
             usd -= spent
         was_over = self.steps.is_over  # This very spending may end the trial, from another thread.
-        if usd > 0 and sweep.meter:
+        if usd > 0 and sweep.meter and not turn.reused:
             sweep.meter.spend(usd)
         if was_over:
             raise TrialOver

@@ -12,7 +12,7 @@ from tooltrace_pytest.trial.tools.tool_host import Release, release_all
 
 if TYPE_CHECKING:
     from tooltrace_pytest.trial.helper_models import Helper
-    from tooltrace_pytest.trial.tape import Tape
+    from tooltrace_pytest.trial.tapes.tape import Tape
 
 NO_JUDGE = "it needs a judge model; choose one with --tooltrace-judge-model"
 
@@ -29,10 +29,8 @@ class TrialResources:
         self._job = job
         self._folder = folder
         self._sandboxes: list[Sandbox] = []
-        if (job.sweep.record or job.request.replays) and not job.agent.scripted:
-            from tooltrace_pytest.trial import tape
-
-            self.tape = tape.Tape(folder.files.root, job.sweep.redactor, job.request.replays)
+        if (job.sweep.record or job.request.replays or job.request.follows) and not job.agent.scripted:
+            self.tape = _new_tape(job, folder)
 
     def sandbox(self, **grants: Any) -> Sandbox:
         """A new one, except that a task with a `container` has the same throughout."""
@@ -79,3 +77,13 @@ class TrialResources:
             with suppress(SandboxError, OSError):  # The verdict stands; the sweep's own clean-up tries again.
                 await (self.container.remove() if self.container else sandbox.stop())
         self._sandboxes.clear()  # They refer back to this, and a cycle waits for the collector.
+
+
+def _new_tape(job: Job, folder: TrialFolder) -> "Tape":
+    from tooltrace_pytest.trial.tapes.stored_text import StoredText
+    from tooltrace_pytest.trial.tapes.tape import Tape
+
+    sweep, request = job.sweep, job.request
+    folders = {"workspace": folder.files.root, "scratch": sweep.scratch.path, "trial folder": sweep.scratch.folder}
+    text = StoredText(folders | ({"project": sweep.root} if sweep.root else {}), sweep.redactor)
+    return Tape(text, sweep.varies, replays=request.replays, follows=request.follows.tape if request.follows else None)

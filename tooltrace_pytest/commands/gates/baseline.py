@@ -15,6 +15,7 @@ from tooltrace_pytest.results.bundles.store import Bundle
 from tooltrace_pytest.results.comparison import REGRESSION_EXIT, Baseline, SweepComparison, listed
 from tooltrace_pytest.results.comparison_text import comparison_lines
 from tooltrace_pytest.results.metrics import UNTIMED_METRICS
+from tooltrace_pytest.results.recordings import add_replies, write_replies
 from tooltrace_pytest.results.sides import Side
 from tooltrace_pytest.results.stored_sides import is_bundle, load_sides
 
@@ -34,6 +35,11 @@ class BaselineAnswer(Answer):
     added: list[str] = Field(default_factory=list)
     """The tasks that an earlier baseline of this name lacked."""
     dropped: list[str] = Field(default_factory=list)
+    replies_file: str | None = None
+    """The model's replies, for `--reuse`. None unless a sweep of the baseline was recorded."""
+    replies_bytes: int | None = None
+    without_replies: list[str] = Field(default_factory=list)
+    """The tasks that this file lacks, which will run live."""
     refused_for: SweepComparison | None = None
     """Set if the sweep is worse than the baseline that it would change. Then nothing was written."""
 
@@ -44,7 +50,10 @@ class BaselineAnswer(Answer):
         sweep = f" in sweep {self.sweep_id}" if self.sweep_id else ""
         what = f"{counted(self.trials, 'trial')} of {counted(self.tasks, 'task')} by {self.agent}{sweep}"
         yield f"baseline {self.baseline}: {what}, recorded in {self.file}"
-        for verb, names in (("added", self.added), ("dropped", self.dropped)):
+        if self.replies_bytes:
+            yield f"the model's replies, for reuse: {self.replies_file} ({self.replies_bytes / 1000:,.1f} kB)"
+        lacking = "no whole recording of", self.without_replies
+        for verb, names in (("added", self.added), ("dropped", self.dropped), lacking):
             if names:
                 yield f"{verb} {counted(len(names), 'task')}: {listed(names, 20)}"
 
@@ -66,7 +75,7 @@ def record(name: str, source: str | None, bundle: Path | None, update: bool, add
     if source is None and not bundle and not (root / RESULTS_FOLDER).is_dir():
         raise UsageError(f"there is no {RESULTS_FOLDER} folder here; run a sweep, or give --from")
     path = bundle.absolute() if bundle else None
-    sweep = load_sides(str(path) if path else _LATEST if source is None else source, root)
+    sweep = load_sides(str(path) if path else _LATEST if source is None else source, root, with_recordings=True)
     for side in sweep:
         baselines.require_comparable(side)
     named = baselines.named_bundles(root)
@@ -87,6 +96,11 @@ def record(name: str, source: str | None, bundle: Path | None, update: bool, add
         if not force and _is_worse(comparison, counts_suspects=not add):
             answer.refused_for = comparison
             return answer
+    if replies := write_replies(file, sides):
+        answer.replies_file, answer.replies_bytes = str(replies), replies.stat().st_size
+        answer.without_replies = sorted(
+            {name for side in sides for name, task in side.tasks.items() if not task.recordings}
+        )
     baselines.write_baseline(file, sides)
     if named.pop(name, None):
         baselines.write_named_bundles(root, named)
@@ -98,7 +112,8 @@ def _earlier(file: Path, *, is_needed: bool) -> Baseline | None:
     if is_needed and not file.exists():
         raise UsageError(f"there is no {file} to change; record it without --update or --add")
     try:
-        return Baseline(baselines.read_baseline(file))
+        add_replies(file, sides := baselines.read_baseline(file))
+        return Baseline(sides)
     except UsageError:
         if is_needed:
             raise

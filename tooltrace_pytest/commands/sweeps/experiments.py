@@ -1,4 +1,4 @@
-"""The base of the `perturb` and `counterfactual` answers, and running the experiment behind them."""
+"""The base of the answers of `perturb`, `counterfactual` and `blame`, and running the experiment behind them."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import TypeVar
@@ -8,7 +8,7 @@ from pydantic import Field
 from tooltrace_pytest.api.answers import Answer
 from tooltrace_pytest.api.text import counted
 from tooltrace_pytest.commands.sweeps.benchmark import report_of
-from tooltrace_pytest.pytest_plugin.experiments import ExperimentRunner, run_experiment
+from tooltrace_pytest.pytest_plugin.experiments import ExperimentRunner, Original, run_experiment
 from tooltrace_pytest.pytest_plugin.launch import Option
 from tooltrace_pytest.results.bundles.store import shown_path
 from tooltrace_pytest.results.headline import dollars
@@ -49,13 +49,15 @@ class ExperimentAnswer(Answer):
 F = TypeVar("F", bound=ExperimentAnswer)
 
 
-def answer_experiment(options: Mapping[str, Option], work: Callable[[ExperimentRunner], F]) -> F:
+def answer_experiment(
+    options: Mapping[str, Option], work: Callable[[ExperimentRunner], F], original: Original | None = None
+) -> F:
     def named(runner: ExperimentRunner) -> F:
         return work(runner).model_copy(
             update={"task_id": runner.task.id, "agent": runner.agent_name, "seed": runner.seed}
         )
 
-    findings, session = run_experiment(options, named)
+    findings, session = run_experiment(options, named, original)
     report = report_of(session)
     if (stop := report.stopped) and stop.reason != "budget":
         raise stop.as_error()

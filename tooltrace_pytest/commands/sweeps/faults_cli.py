@@ -1,4 +1,4 @@
-"""Commands that change a task to see what breaks the agent."""
+"""Commands that run one task in many ways, to see what breaks the agent."""
 
 from __future__ import annotations
 
@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from tooltrace_pytest.api.errors import UsageError
-from tooltrace_pytest.commands.options import agent_choice, concurrency_option, task_sources, together, trial_settings
+from tooltrace_pytest.commands.options import (
+    EXISTING_FOLDER,
+    agent_choice,
+    concurrency_option,
+    task_sources,
+    together,
+    trial_settings,
+    varies_option,
+)
 from tooltrace_pytest.commands.wrapper import command
 
 if TYPE_CHECKING:
@@ -17,6 +25,7 @@ if TYPE_CHECKING:
 _RUNS = 10
 _CONFIRMING_RUNS = 20
 _MAX_TRIALS = 400
+_MAX_CONTINUATIONS = 150
 
 
 _experiment = together(
@@ -79,4 +88,29 @@ def counterfactual(**options: Any) -> Answer:
     return counterfactual(options)
 
 
-COMMANDS = [perturb, counterfactual]
+@command("blame tooltrace-results/shop-charge-order-openai_compat-4f1c2a9be0d3-2.tooltrace")
+@click.argument("bundle", type=EXISTING_FOLDER)
+@click.option(
+    "--max-trials",
+    type=click.IntRange(1, 100_000),
+    default=_MAX_CONTINUATIONS,
+    help=f"The most continuations. [default: {_MAX_CONTINUATIONS}]",
+)
+@click.option("--budget", metavar="USD", help="Stop at this cost.")
+@varies_option
+@click.option("--agent", metavar="NAME", help="A registered agent or module:callable. [default: the trial's]")
+@click.option("--agent-config", metavar="JSON", help="The agent's config: a JSON object, or @FILE.")
+@task_sources
+@concurrency_option
+@trial_settings
+def blame(bundle: Path, max_trials: int, **options: Any) -> Answer:
+    """Find the step that lost a recorded trial.
+
+    It runs the trial again from its own first steps, and lets the model go on from there. Exits 5 if it is undecided.
+    """
+    from tooltrace_pytest.commands.sweeps.blame.command import blame
+
+    return blame(bundle, options, max_trials)
+
+
+COMMANDS = [perturb, counterfactual, blame]

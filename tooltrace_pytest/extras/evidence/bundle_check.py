@@ -20,8 +20,8 @@ from tooltrace_pytest.extras.evidence.releases import as_difference, is_earlier,
 from tooltrace_pytest.extras.evidence.stored_task import StoredTask
 from tooltrace_pytest.extras.evidence.untrusted import CpuLimitExceeded, UntrustedBundle, limited_cpu, safe_line, sha256
 from tooltrace_pytest.results.bundles.store import MANIFEST, parse
+from tooltrace_pytest.results.bundles.tapes import TAPE_FILE, parse_tape
 from tooltrace_pytest.results.trial_metrics import TrialMetrics
-from tooltrace_pytest.trial.tape import TAPE_FILE, TapeFile
 
 _MOST_PROBLEMS = 20
 _LARGEST_FIGURE = 1e18
@@ -156,9 +156,8 @@ class BundleChecker:
             raise BundleError("result.json holds a figure that no trial could have")
         found.trial = trial
         found.environment = parse(Environment, "environment.json", bundle.read("environment.json"))
-        tape = bundle.contents.get(TAPE_FILE)
-        if tape is not None and (version := parse(TapeFile, TAPE_FILE, tape).tape_version) > 1:
-            raise BundleError(f"{TAPE_FILE}: tape_version {version} needs a newer tooltrace-pytest")
+        if TAPE_FILE in bundle.contents:
+            parse_tape(TAPE_FILE, bundle.contents[TAPE_FILE])
         bundle.events, bundle.changes, bundle.scoring  # noqa: B018
         return self._stored_task(bundle.read("task.yaml"), bundle.result.drawn_fingerprint or found.trial.fingerprint)
 

@@ -12,7 +12,7 @@ from tooltrace_pytest.api.traces import TraceEvent
 from tooltrace_pytest.results.bundles.changes import Changes
 from tooltrace_pytest.results.bundles.plans import Plan
 from tooltrace_pytest.results.bundles.store import Manifest, Scoring
-from tooltrace_pytest.trial.tape import TapeFile
+from tooltrace_pytest.results.bundles.tapes import TapeFile
 
 Digest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 

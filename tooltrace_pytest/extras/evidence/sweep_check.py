@@ -227,11 +227,12 @@ def _config_of(plan: Plan, entry: Entry, cells: dict[str, dict[str, Any]]) -> st
 
 
 def _is_the_trial(trial: TrialFacts, plan: Plan, entry: Entry, index: int, config: str | None) -> bool:
+    has_own_seed = entry.test is not None or (plan.conditions.reuse and trial.figures.reuse is not None)
     return (
         _identity(trial) == (entry.task_id, entry.agent, entry.run_id(index))
         and trial.fingerprint == entry.fingerprint
         and trial.figures.confirmation == entry.is_confirmation(index)
-        and (entry.test is not None or trial.seed == trial_seed(plan.conditions.seed, entry.task_id, index))
+        and (has_own_seed or trial.seed == trial_seed(plan.conditions.seed, entry.task_id, index))
         # A sweep of release 0.1.0 that was resumed has its plan's config whole, and its bundles' in part.
         and (config in (None, trial.config) or _as_stored_now(config, plan) == trial.config)
     )

@@ -159,6 +159,8 @@ class VerifiedTrials:
                 run.left_out = "its sweep failed verification"
             elif run.trial.figures.replayed:
                 run.left_out = "a replay of recorded replies"
+            elif (reuse := run.trial.figures.reuse) and reuse.reused:
+                run.left_out = "reuses the replies of a baseline's trial"
             elif run.trial.figures.confirmation:
                 run.left_out = "added by a gate to confirm a suspect"
         sound = [run for run in self.runs if not run.left_out]

@@ -74,7 +74,8 @@ class Window:
         if not runs:
             raise BundleError(f"every bundle in {folder} is damaged, such as {window.damaged[0].bundle}")
         for name, (task, run) in runs.items():
-            if name in regraded or run.figures.replayed or run.figures.altered:
+            is_reused = run.figures.reuse and run.figures.reuse.reused
+            if name in regraded or run.figures.replayed or run.figures.altered or is_reused:
                 window.copies += 1
             else:
                 window.tasks[task].append(run)

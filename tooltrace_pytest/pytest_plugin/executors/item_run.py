@@ -100,7 +100,7 @@ class ItemRun:
             jobs.sweep, scratch=scratch, meter=jobs.sweep.meter and self, has_process_to_itself=bool(self._give_up)
         )
         job = replace(jobs.job(self.start.request), sweep=sweep)
-        _seed_global_generators(f"{job.seed} {job.request.entry.agent}")
+        _seed_global_generators(f"{job.seed} {(job.request.follows or job.request.entry).agent}")
         attempt = self._attempt = Attempt(job, self.watch, on_stage=self.report_stage, on_event=self._report_event)
         self.report_stage("sandbox")
         if self._abort:

@@ -55,6 +55,10 @@ class Conditions(BaseModel):
     """The id of the sweep whose trials this one grades again."""
     matrix: Axes = {}
     """The values of each axis, by its dotted key in the agent's config."""
+    reuse: bool = False
+    """Trials follow the recordings of the gate's baseline."""
+    varies: list[str] = []
+    """What the user declared to be new in every run."""
 
     def as_stored_now(self, public_keys: Collection[str] = ()) -> Self:
         """The configs of release 0.1.0 hold text that is now withheld."""

@@ -1,11 +1,12 @@
 """The change in a suite's mean. Tasks are strata: each is compared with itself."""
 
 from collections.abc import Sequence
+from itertools import repeat
 from math import hypot, inf, sqrt
 from typing import Literal, NamedTuple, Self
 
 from tooltrace_pytest.results.stats.distributions import t_critical
-from tooltrace_pytest.results.stats.samples import Sample
+from tooltrace_pytest.results.stats.samples import Overlap, Sample
 
 Scale = Literal["share", "count", "amount"]
 """From 0 to 1; a whole number; any size. Only a user's own score can be negative."""
@@ -22,11 +23,21 @@ class Difference(NamedTuple):
     after_trials: float
 
     @classmethod
-    def of(cls, pairs: Sequence[tuple[Sample, Sample]], scale: Scale, *, by_size: bool = False) -> Self:
-        """With `by_size` a pair weighs by its numbers of values, as in Cochran's test, and not as much as any other."""
+    def of(
+        cls,
+        pairs: Sequence[tuple[Sample, Sample]],
+        scale: Scale,
+        *,
+        by_size: bool = False,
+        overlaps: Sequence[Overlap | None] = (),
+    ) -> Self:
+        """With `by_size` a pair weighs by its numbers of values, as in Cochran's test, and not as much as any other.
+
+        `overlaps` has an item for each pair, which is None unless its trials are paired too.
+        """
         whole = before = after = before_weight = after_weight = variance = unsteadiness = 0.0
         unrepeated = []
-        for old, new in pairs:
+        for (old, new), overlap in zip(pairs, overlaps or repeat(None), strict=False):
             weight = old.n * new.n / (old.n + new.n) if by_size else 1.0
             old_mean, new_mean, old_share, new_share = old.mean, new.mean, weight**2 / old.n, weight**2 / new.n
             whole += weight
@@ -36,6 +47,10 @@ class Difference(NamedTuple):
             after_weight += new_share
             if old.n == 1 or new.n == 1:
                 unrepeated.append(weight * (new_mean - old_mean))
+            elif overlap:
+                apart = old.variance * old_share + new.variance * new_share
+                variance += (part := max(0.0, apart - 2 * weight**2 * overlap.covariance(old, new)))
+                unsteadiness += part**2 / (min(old.n, new.n) - 1)
             else:
                 old_part, new_part = old.variance * old_share, new.variance * new_share
                 variance += old_part + new_part

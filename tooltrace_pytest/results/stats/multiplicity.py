@@ -11,6 +11,8 @@ ALPHA = 0.05
 SUITE_ALPHA = 0.03
 TASKS_ALPHA = ALPHA - SUITE_ALPHA
 """A gate's chance of a false alarm is split between the suite's means and the verdicts on single tasks."""
+FLIPS_ALPHA = 0.01
+"""Where replies were reused, this much of the suite's part goes to results that flip on the same replies."""
 
 
 @lru_cache(maxsize=256)

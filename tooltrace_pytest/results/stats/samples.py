@@ -1,6 +1,7 @@
 """One task's values of one metric, reduced to what comparisons need."""
 
 from collections.abc import Sequence
+from math import sqrt
 from operator import mul
 from typing import NamedTuple, Self
 
@@ -33,6 +34,25 @@ class Sample(NamedTuple):
     def variance(self) -> float:
         """Unbiased. Needs two values."""
         return max(0.0, self.squares - self.total * self.total / self.n) / (self.n - 1)
+
+
+class Overlap(NamedTuple):
+    """The sums over the trials that have a value on both sides of a pairing."""
+
+    n: int
+    old_total: float
+    new_total: float
+    products: float
+
+    @classmethod
+    def of(cls, pairs: Sequence[tuple[float, float]]) -> Self:
+        old, new = zip(*pairs, strict=True)
+        return cls(len(pairs), sum(old), sum(new), sum(map(mul, old, new)))
+
+    def covariance(self, old: Sample, new: Sample) -> float:
+        """Of the two means. Each sample needs two values."""
+        spread = self.products - old.mean * self.new_total - new.mean * self.old_total + self.n * old.mean * new.mean
+        return spread / sqrt(old.n * (old.n - 1) * new.n * (new.n - 1))
 
 
 def filled(sample: Sample | None, size: int, value: float) -> Sample:

@@ -24,7 +24,7 @@ def open_bridge(trial: "LiveTrial", job: Job, model: Mapping[str, Any] | None) -
         trial.before_scoring.append(lambda: listener.dismiss(token))
         trial.calls_are_seen, family = False, None
         if model is not None:
-            upstream = listener.upstream(model, live=not job.request.replays)
+            upstream = listener.upstream(model, live=not job.request.replays, may_lack_key=job.sweep.reuse)
             gateway, family = Gateway(trial, upstream), upstream.family
             guest.routes |= gateway.routes()
             trial.gateway_ports.add(listener.port)

@@ -6,12 +6,13 @@ import hashlib
 import secrets
 import socket
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from aiohttp import web
 
-from tooltrace_pytest.api.errors import SandboxError, ToolTraceError, TrialOver
+from tooltrace_pytest.api.errors import MissingKey, SandboxError, ToolTraceError, TrialOver
 from tooltrace_pytest.api.text import clip
 from tooltrace_pytest.models.calls import STRICT_JSON
 from tooltrace_pytest.models.forwarding import Upstream
@@ -81,12 +82,13 @@ class Listener:
         self._guests[_digest(token)] = guest
         return token
 
-    def upstream(self, config: Mapping[str, Any], *, live: bool) -> Upstream:
+    def upstream(self, config: Mapping[str, Any], *, live: bool, may_lack_key: bool) -> Upstream:
         """Trials of one model share its connections, and what is learnt of its rate limit."""
         if (key := repr(config)) not in self._upstreams:
             upstream = Upstream(config)
             if live:
-                upstream.check_ready()
+                with suppress(*[MissingKey] * may_lack_key):
+                    upstream.check_ready()
             self._upstreams[key] = upstream
         return self._upstreams[key]
 

@@ -2,13 +2,14 @@
 
 import json
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 from tooltrace_pytest.api.errors import ProviderError, TrialOver, exhaustion
 from tooltrace_pytest.api.tracing import acting_agent_name
 from tooltrace_pytest.models.calls import unreadable_call
+from tooltrace_pytest.models.endpoint import server_of
 from tooltrace_pytest.models.error_codes import Kind
 from tooltrace_pytest.models.failures import Failure
 from tooltrace_pytest.models.replies import Reply, Usage
@@ -17,6 +18,7 @@ from tooltrace_pytest.trial.capture import recordings
 from tooltrace_pytest.trial.capture.outages import Outage
 from tooltrace_pytest.trial.capture.request import ModelRequest
 from tooltrace_pytest.trial.capture.stream_usage import UsageFilter, asking_for_usage
+from tooltrace_pytest.trial.crashes import ReplayMiss
 from tooltrace_pytest.trial.steps import Ending
 from tooltrace_pytest.trial.tools.dispatch import call_in_progress
 
@@ -25,6 +27,9 @@ if TYPE_CHECKING:
 
 _AGENTS_OWN = {Kind.CONTEXT_OVERFLOW: "context_overflow", Kind.BLOCKED: "content_filter"}
 _BAD_REQUEST = (400, 413, 422)
+_NO_KEY = "the recording has no reply to this request, and no API key is set; run this change where there is one"
+_STREAM_IS_CUT = "the agent now reads more of a stream than the recorded trial did; run without reuse"
+_FORGOTTEN = "the provider no longer has the recorded reply that this request goes on from; run without reuse"
 _AT_ONCE_SECONDS = 1.0  # A connection that breaks sooner, with no answer, reached no model.
 
 
@@ -48,22 +53,23 @@ class ModelCall:
         self._usage_filter = UsageFilter() if adds_usage else None
         self._first_token_at: float | None = None
         self._key = recordings.request_key(request) if capture.trial.tape else b""
-        self._was_left_when_recorded = False
+        self._recorded: recordings.Recorded | None = None
 
     def recorded(self) -> recordings.Recorded | None:
-        """Just before sending. In a replay, the reply. Raises `TrialOver` on a miss, or if the budget is spent."""
+        """Just before sending. The reply, if a tape has it. Raises `TrialOver` on a miss, or if the budget is spent."""
         try:
             with self.capture.lock:
                 self.capture.trial.steps.refuse_if_over()
-                stored = self.capture.trial.recall(self._key)
+                stored = self.capture.trial.recall(self._key, server=server_of(self.request.public_url))
+                if stored is None and self.capture.trial.job.sweep.reuse and self.request.lacks_key:
+                    self._end_trial(ProviderError(f"{self.request.public_url}: {_NO_KEY}", fatal=True))
         except (ProviderError, TrialOver):  # The client would retry the first.
             self.capture.in_flight.discard(self)
             raise TrialOver from None
         if stored is None:
             return None
-        recorded = recordings.recorded_reply(self.request, stored)
-        self._was_left_when_recorded = recorded.is_left
-        return recorded
+        self._recorded = recordings.recorded_reply(self.request, stored)
+        return self._recorded
 
     def changed_body(self) -> bytes | None:
         if not (self._usage_filter or self._is_changed):
@@ -96,7 +102,9 @@ class ModelCall:
                     self.heard_at = time.perf_counter()
                     self._first_token_at = self._first_token_at or self.heard_at
                 if self.reply.is_closed or not chunk:
-                    is_left = self._was_left_when_recorded
+                    is_left = bool(self._recorded and self._recorded.is_left)
+                    if is_left and self.capture.trial.job.request.follows and not self.reply.has_stopped:
+                        self._end_trial(ReplayMiss(_STREAM_IS_CUT))
                     self._end(self.reply.outcome(is_left=is_left), is_left=is_left)
                     self.capture.trial.steps.refuse_if_over()
         return self._usage_filter.passed(chunk) if self._usage_filter else chunk
@@ -137,8 +145,13 @@ class ModelCall:
             if self._retried:
                 capture.outages.reopen(self._retried)
             return
-        if trial.tape and self.reply and not (is_left and trial.steps.is_over and not capture.has_finished):
-            trial.keep(self._key, recordings.stored_reply(self.request, self.reply, trial.tape, is_left=is_left))
+        if isinstance(outcome, Failure) and trial.job.request.follows and "previous_response" in outcome.evidence:
+            trial.steps.conclude(Ending("error", error=ReplayMiss(_FORGOTTEN)))
+            return
+        is_cut_off = is_left and trial.steps.is_over and not capture.has_finished
+        if trial.tape and self.reply and not (self._recorded or is_cut_off):
+            stored = recordings.stored_reply(self.request, self.reply, trial.tape, self._times(), is_left=is_left)
+            trial.keep(self._key, stored)
         if isinstance(outcome, Reply):
             self._record(outcome, is_left=is_left)
         elif outcome.kind is Kind.UNPARSED_CALL:
@@ -156,17 +169,29 @@ class ModelCall:
         request, body = self.request, self.reply and self.reply.body
         reply.model, reply.system_prompt = reply.model or request.model, request.system_label
         reply.agent = self._agent
-        reply.duration_ms = (time.perf_counter() - self._started) * 1000
-        if self._first_token_at and request.is_streamed:
-            reply.time_to_first_token_ms = (self._first_token_at - self._started) * 1000
+        reply.reused, (reply.duration_ms, reply.time_to_first_token_ms) = bool(self._recorded), self._times()
         if is_left and not reply.tokens:
             self._count_abandoned(None)
         with suppress(Failure):
             reply.calls += request.form.other_calls(body) if body else ()
         self.capture.record(self, reply)
 
+    def _times(self) -> Sequence[float | None]:
+        if self._recorded:
+            return self._recorded.times
+        moments = time.perf_counter(), self._first_token_at if self.request.is_streamed else None
+        return [each and round((each - self._started) * 1000, 3) for each in moments]
+
+    def _end_trial(self, error: ProviderError) -> NoReturn:
+        self.capture.in_flight.discard(self)
+        self.capture.trial.steps.conclude(Ending("error", error=error))
+        raise TrialOver
+
     def _count_abandoned(self, usage: Usage | None) -> None:
         request, trial = self.request, self.capture.trial
+        if self._recorded:
+            trial.record_abandoned(None, estimated=True)
+            return
         pricer = self.capture.pricer(request)
         if (cost := pricer.cost(usage or Usage())).at_least is not None:
             trial.record_abandoned(cost.at_least, estimated=cost.usd is None)

@@ -1,6 +1,8 @@
 """A captured call as a tape holds it."""
 
 import json
+import zlib
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tooltrace_pytest.models import aws_events
@@ -10,7 +12,7 @@ from tooltrace_pytest.models.replies import Json
 from tooltrace_pytest.models.reply_stream import ReplyStream
 from tooltrace_pytest.trial.capture.request import ModelRequest
 from tooltrace_pytest.trial.capture.stream_usage import asking_for_usage
-from tooltrace_pytest.trial.tape import Tape
+from tooltrace_pytest.trial.tapes.tape import Tape
 
 # The model sees none of these, and they often hold an id that is new in every run.
 _LABELS = {"user", "metadata", "safety_identifier", "prompt_cache_key", "requestMetadata", "labels"}
@@ -24,6 +26,8 @@ class Recorded(NamedTuple):
     chunks: list[bytes]
     is_left: bool
     """The agent stopped reading before the end."""
+    times: Sequence[float | None]
+    """Its duration and its time to the first token, in milliseconds."""
 
 
 def request_key(request: ModelRequest) -> bytes:
@@ -36,7 +40,9 @@ def request_key(request: ModelRequest) -> bytes:
     return text.encode(errors="replace")
 
 
-def stored_reply(request: ModelRequest, reply: ReplyStream, tape: Tape, *, is_left: bool) -> str:
+def stored_reply(
+    request: ModelRequest, reply: ReplyStream, tape: Tape, times: Sequence[float | None], *, is_left: bool
+) -> str:
     kept: Json = {"status": reply.status, "headers": {name: reply.headers.get(name) for name in _KEPT_HEADERS}}
     if not reply.events:
         text = reply.whole.decode(errors="replace")
@@ -45,17 +51,25 @@ def stored_reply(request: ModelRequest, reply: ReplyStream, tape: Tape, *, is_le
         # A secret or the workspace's path may be spread over several events, where the tape would not find it.
         kept["events"] = request.form.events(reply.body, asking_for_usage(request.body))
     else:
-        kept["events"] = reply.events
-    return json.dumps(kept | ({"is_left": True} if is_left else {}))
+        kept |= {"events": reply.events, "whole": reply.body, "checksum": _checksum(reply.body)}
+    return json.dumps(kept | {"times": times} | ({"is_left": True} if is_left else {}))
 
 
 def recorded_reply(request: ModelRequest, stored: str) -> Recorded:
     kept = json.loads(stored)
     headers = {name: value for name, value in kept["headers"].items() if value}
+    if kept.get("whole") and _checksum(kept["whole"]) != kept["checksum"]:  # A varying value was brought up to date.
+        kept["events"] = request.form.events(kept["whole"], asking_for_usage(request.body))
     if "text" in kept:
         chunks = [kept["text"].encode()]
     elif aws_events.CONTENT_TYPE in headers.get("content-type", ""):
         chunks = [aws_events.frame(event, as_chunk=request.form is not CONVERSE) for event in kept["events"]]
     else:
         chunks = [server_sent([event]).encode() for event in kept["events"]]
-    return Recorded(kept["status"], list(headers.items()), chunks, kept.get("is_left", False))
+    return Recorded(
+        kept["status"], list(headers.items()), chunks, kept.get("is_left", False), kept.get("times", (None, None))
+    )
+
+
+def _checksum(body: Json | None) -> int:
+    return zlib.crc32(json.dumps(body).encode())

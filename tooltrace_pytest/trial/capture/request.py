@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import SplitResult, parse_qsl
 
+from tooltrace_pytest.api.defaults import PLACEHOLDER_KEY
 from tooltrace_pytest.api.text import clip
+from tooltrace_pytest.models.endpoint import server_of
 from tooltrace_pytest.models.gateway_formats import Format
 from tooltrace_pytest.models.replies import Json
 from tooltrace_pytest.models.request_reading import Prompt
@@ -51,6 +53,12 @@ class ModelRequest:
     def is_signed(self) -> bool:
         """The server would refuse any change to its body."""
         return self.headers.get("authorization", "").startswith("AWS4-")
+
+    @property
+    def lacks_key(self) -> bool:
+        """It carries our placeholder, to a server that is not on this machine and so will want a real one."""
+        has_placeholder = any(PLACEHOLDER_KEY in self.headers.get(name, "") for name in _KEY_HEADERS)
+        return has_placeholder and not server_of(self.public_url).startswith("localhost/")
 
     def without_secrets(self, text: str) -> str:
         """Servers and HTTP libraries both quote requests in their errors."""

@@ -137,10 +137,10 @@ class Capture:
             reply.anomalies.append(("truncated", "the output limit cut a reply short"))
         if request.prompt.tools and not (reply.calls or reply.paused) and (sign := lost_call_evidence(reply, ())):
             reply.anomalies.append(("lost_call", sign))
-        self._has_spent |= bool(cost.at_least)
+        self._has_spent |= bool(cost.at_least) and not reply.reused
         self.turn_count += 1
         if trial.steps.is_over:  # It is paid for all the same.
-            if cost.at_least and trial.job.sweep.meter:
+            if cost.at_least and trial.job.sweep.meter and not reply.reused:
                 trial.job.sweep.meter.spend(cost.at_least)
             trial.recorder.add_turn(turn_of(reply, cost))
             return

@@ -1,7 +1,7 @@
 version: 2.1
 
 parameters:
-  nightly: # Set it in a schedule to grow the baseline.
+  nightly: # Set it in a schedule, to run live and grow the baseline.
     type: boolean
     default: false
 

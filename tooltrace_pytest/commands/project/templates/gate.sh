@@ -1,7 +1,7 @@
 status=0
 if [ -f tooltrace-baselines/main.json ]; then
   .venv/bin/tooltrace merge tooltrace-shards/* --out tooltrace-results --baseline main || status=$?
-  # None of these takes in a regression. Commit tooltrace-baselines/main.json from this job's artifacts to use the result.
+  # None of these takes in a regression. Commit tooltrace-baselines/ from this job's artifacts to use the result.
   if %{nightly}; then
     # It grows while the code stays the same, and then starts afresh.
     .venv/bin/tooltrace baseline --add --from tooltrace-results ||
@@ -11,7 +11,7 @@ if [ -f tooltrace-baselines/main.json ]; then
   fi
 elif .venv/bin/tooltrace merge tooltrace-shards/* --out tooltrace-results; then
   .venv/bin/tooltrace baseline --name main --from tooltrace-results
-  echo "%{warning}No baseline, so nothing was compared. Commit tooltrace-baselines/main.json from this job's artifacts."
+  echo "%{warning}No baseline, so nothing was compared. Commit tooltrace-baselines/ from this job's artifacts."
 else
   status=$?
 fi

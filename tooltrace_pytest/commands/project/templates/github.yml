@@ -3,9 +3,9 @@ name: tooltrace
 on:
   pull_request:
   workflow_dispatch:
-  # To grow the baseline, at the price of a sweep each night:
-  # schedule:
-  #   - cron: "17 3 * * *"
+  # Pull requests reuse the baseline's replies. This run pays for a live sweep each week, and grows the baseline.
+  schedule:
+    - cron: "17 3 * * 1"
 
 permissions:
   contents: read

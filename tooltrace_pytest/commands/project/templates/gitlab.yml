@@ -3,7 +3,7 @@
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
     - if: $CI_PIPELINE_SOURCE == "web"
-    - if: $CI_PIPELINE_SOURCE == "schedule" # Add a schedule to grow the baseline.
+    - if: $CI_PIPELINE_SOURCE == "schedule" # Add a schedule: it runs live, and grows the baseline.
   interruptible: true
   before_script:
     - |

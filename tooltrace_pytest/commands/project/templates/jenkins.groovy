@@ -2,7 +2,7 @@
 pipeline {
   agent none
   parameters {
-    booleanParam(name: 'NIGHTLY', defaultValue: false, description: 'Add this sweep to the baseline')
+    booleanParam(name: 'NIGHTLY', defaultValue: false, description: 'Run live, and add this sweep to the baseline')
   }
   options {
     // Each stage empties its workspace first, so that no earlier build's results or baseline are read.

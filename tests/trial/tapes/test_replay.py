@@ -1,6 +1,7 @@
 """Recording a sweep, and running it again with the model's server stopped."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
@@ -15,9 +16,11 @@ from tests.trial.support import check, story
 from tests.trial.test_helper_models import JUDGES, helper
 from tooltrace_pytest import ProviderError
 from tooltrace_pytest.results.bundles.redaction import Redactor
-from tooltrace_pytest.trial.tape import TAPE_FILE, Tape
+from tooltrace_pytest.results.bundles.tapes import TAPE_FILE
+from tooltrace_pytest.trial.tapes.stored_text import StoredText
+from tooltrace_pytest.trial.tapes.tape import Tape
 
-FROZEN = Path(__file__).parents[1] / "samples/tape-v1.json"
+SAMPLES = Path(__file__).parents[2] / "samples"
 KEY = "sk-" + "a1" * 12
 
 
@@ -89,7 +92,7 @@ def test_tools_and_scorers_run_for_real_and_a_changed_request_is_a_miss(recorded
     recorded.task(starting_workspace={"notes.txt": "two"})
     finished, [missed] = replay(recorded)
     assert (finished.code, missed.outcome) == (1, "errored")
-    for part in ("replay miss at the agent's request 2", r"\"content\":\"one\"", r"\"content\":\"two\""):
+    for part in ("replay miss at the agent's request 2", "messages[2].content", '"one" -> "two"'):
         assert part in missed.failure_detail
     assert "replay miss" in finished.out
 
@@ -129,15 +132,16 @@ def test_an_agent_whose_model_we_cannot_stand_in_for_is_not_run_again(project):
 
 def played_back(content):
     source = SimpleNamespace(manifest=SimpleNamespace(checksums=[TAPE_FILE]), read=lambda _: content, shown_path="b")
-    source.path = FROZEN
-    return Tape(Path("/now"), Redactor(), source)
+    source.path = SAMPLES
+    tape = Tape(StoredText({"workspace": Path("/now")}, Redactor()), replays=source)
+    return SimpleNamespace(recall=lambda *request: tape.recall(*request).reply)
 
 
 def taped(*exchanges):
-    tape = Tape(Path("/then"), Redactor(), None)
-    for request, *rest in exchanges:
-        tape.recall(request)
-        tape.keep(request, *rest)
+    tape = Tape(StoredText({"workspace": Path("/then")}, Redactor()))
+    for request, reply, *role in exchanges:
+        tape.recall(request, *role, server="localhost/v1")
+        tape.keep(request, reply, *role)
     return tape.files()[TAPE_FILE]
 
 
@@ -157,16 +161,32 @@ SAMPLE = [
 ]
 
 
-def test_the_frozen_tape_plays_and_holds_no_secret():
-    content = FROZEN.read_bytes()
-    assert (json.loads(taped(*SAMPLE)), KEY.encode() in content) == (json.loads(content), False)
+def test_a_tape_is_written_as_its_frozen_sample_is():
+    untimed = [
+        re.sub(rb',\s*"waited": [\d.]+', b"", each)
+        for each in (taped(*SAMPLE), (SAMPLES / "tape-v2.json").read_bytes())
+    ]
+    assert json.loads(untimed[0]) == json.loads(untimed[1])
+
+
+def test_a_secret_that_a_reply_repeats_from_its_request_is_put_back():
+    content = taped((b'{"messages":["Use %s now."]}' % KEY.encode(), f"Using {KEY}."))
+    other = KEY.replace("a1", "b2")
+    assert KEY.encode() not in content
+    assert played_back(content).recall(b'{"messages":["Use %s now."]}' % other.encode()) == f"Using {other}."
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_frozen_tape_plays_and_holds_no_secret(version):
+    content = (SAMPLES / f"tape-v{version}.json").read_bytes()
+    assert KEY.encode() not in content
     tape = played_back(content)
     assert [tape.recall(SAMPLE[number][0]) for number in (1, 0)] == ["I will keep it.", "I am in /now."]
     assert tape.recall(SAMPLE[3][0], "judge") == "GRADE: C"
     with pytest.raises(ProviderError, match="held a secret"):
         tape.recall(SAMPLE[2][0])
     with pytest.raises(ProviderError, match="needs a newer"):
-        played_back(b'{"tape_version": 2}')
+        played_back(b'{"tape_version": 3}')
     with pytest.raises(ProviderError, match=r"tape\.json: exchanges: Field required$"):
         played_back(b'{"tape_version": 1}')
 

@@ -1,0 +1,1 @@
+"""`tooltrace blame`."""

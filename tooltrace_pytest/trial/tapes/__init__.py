@@ -1,0 +1,1 @@
+"""Recording a trial's exchanges with its models, and answering its requests from a recording."""
