@@ -58,7 +58,7 @@ def test_over_all_looks_an_unchanged_task_is_accused_within_its_share_at_every_r
     rule, rates, accused = TaskRule(SUCCESS, tasks, 30), linspace(0.01, 0.99, 99), 0
 
     def follow(old, new, more, chance):
-        verdict, wanted = rule.rule_on("t", old, new._replace(confirmations=more))
+        verdict, wanted, _ = rule.rule_on("t", old, new._replace(confirmations=more))
         if not wanted:
             return chance * bool(verdict and verdict.verdict == "regressed")
         count = wanted - len(more)
