@@ -10,6 +10,7 @@ from hatchling.build import build_wheel
 from tests.docs.blocks import DOCS, EXAMPLES, blocks_of
 from tests.scripted_server import ScriptedServer, by_turn, call, calls, text
 from tests.trial.capture.support import shop_server
+from tooltrace_pytest.commands.project.demo import PROJECT as DEMO
 
 _MY_APP = '''
 def agent(trial):
@@ -55,6 +56,10 @@ def a_model(project, stack):
     project.write("model.json", json.dumps({"base_url": stack.enter_context(ScriptedServer(script)).url}))
 
 
+def the_demo(project):
+    shutil.copytree(DEMO, project.root, dirs_exist_ok=True)
+
+
 def the_shop_plugin(project):
     with chdir(EXAMPLES / "tooltrace-shop"):
         wheel = project.temp / build_wheel(str(project.temp))
@@ -71,8 +76,14 @@ def seed(page, project, stack):
             project.task("demo/copy", **_COPY_NOTES)
         case "existing-agents.md":
             stack.enter_context(shop_server(project))
+        case "python-tasks.md" | "running.md" | "gates.md":
+            the_demo(project)
         case "ci.md":
-            a_baseline(project)
+            the_demo(project)
+            assert (project.sweep().code, project.cli("baseline", "--name=main").code) == (0, 0)
+        case "users-and-judges.md":
+            judge = stack.enter_context(ScriptedServer(by_turn(text("It apologises.\nVERDICT: PASS"))))
+            project.write("judge.json", json.dumps({"base_url": judge.url}))
         case "reports.md":
             a_baseline(project)
             project.write("more/retry-write.yaml", shown("tasks.md", "id: support/retry-write"))

@@ -1,7 +1,6 @@
 """The built-in tasks, and their catalogue. `python -m tests.packs.library` writes it into docs/reference/library.md."""
 
 from functools import cache
-from itertools import groupby
 from pathlib import Path
 
 from tests.tasks.support import BUILT_INS
@@ -43,14 +42,13 @@ def catalogue():
         f"| policy | {count('policy')} | A stateful service, a policy, and a user to talk to |",
         f"| stop | {count('stop')} | The right act is, or can be, to stop and say why |",
         f"| smoke | {count('smoke')} | In `--tooltrace-pack smoke` |",
+        "",
+        "| Task | Tests | Difficulty | Calls | Traits |",
+        "|-|-|-|-:|-|",
     ]
-    for pack, members in groupby(tasks(), lambda task: task.id.partition("/")[0]):
-        lines += ["", f"### {pack}", "", "| Task | Tests | Difficulty | Calls | Traits |", "|-|-|-|-:|-|"]
-        for task in members:
-            marks = ", ".join([*traits(task), *(f"needs {program}" for program in task.requires_tools)])
-            lines.append(
-                f"| `{task.short_name}` | {task.name} | {task.difficulty} | {reference_calls(task)} | {marks} |"
-            )
+    for task in tasks():
+        marks = ", ".join([*traits(task), *(f"needs {program}" for program in task.requires_tools)])
+        lines.append(f"| `{task.id}` | {task.name} | {task.difficulty} | {reference_calls(task)} | {marks} |")
     return "\n".join(lines) + "\n"
 
 

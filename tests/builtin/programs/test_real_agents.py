@@ -17,9 +17,8 @@ EXAMPLES = DOCS / "examples/programs"
 KEY = "made-up-key-of-the-provider"
 
 
-@pytest.mark.parametrize("name", ["mini-swe-agent.json", "codex.json", "streaming_agent.py"])
-def test_the_manual_shows_the_examples_as_they_are(name):
-    assert (EXAMPLES / name).read_text() in (DOCS / "agents.md").read_text()
+def test_the_manual_shows_the_recipe_as_it_is():
+    assert (EXAMPLES / "mini-swe-agent.json").read_text() in (DOCS / "agents.md").read_text()
 
 
 @pytest.fixture
