@@ -58,3 +58,12 @@ def test_a_line_up_that_makes_no_sense_is_refused(project, agents, config, messa
     run = project.cli("showdown", f"--agents={agents}", f"--agent-config={json.dumps(config)}")
     assert run.code == 2, run
     assert message in run.err
+
+
+def test_a_test_that_calls_its_own_agent_is_left_out(project):
+    project.task()
+    project.write("test_own.py", "import pytest\n@pytest.mark.tooltrace\ndef test_own(): pass")
+    run = project.cli("showdown", "--agents=one=scripted,two=scripted", "--runs=1", "--json")
+    assert run.code == 0, run
+    assert [each["agent"] for each in run.json["standings"]] == ["one", "two"]
+    assert run.json["left_out"] == ["test_own/test_own"]
