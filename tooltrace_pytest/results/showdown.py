@@ -92,7 +92,7 @@ class _RankedAgent(NamedTuple):
 
 def showdown(plan: Plan, ledger: Ledger) -> Showdown:
     names = dict.fromkeys(entry.measured_agent for entry in plan.entries)
-    given_files = dict.fromkeys(entry.measured_agent for entry in plan.entries if not entry.test)
+    given_files = dict.fromkeys(entry.measured_agent for entry in plan.entries if not entry.is_python_task)
     if len(given_files) > 1:  # A test that calls its own agent is no rival of these, and shares no task with them.
         names = given_files
     agents = {name: entries_by_task([each for each in plan.entries if each.measured_agent == name]) for name in names}
