@@ -80,10 +80,12 @@ class TrialResources:
 
 
 def _new_tape(job: Job, folder: TrialFolder) -> "Tape":
+    from tooltrace_pytest.trial.tapes.matching import OF_GIT
     from tooltrace_pytest.trial.tapes.stored_text import StoredText
     from tooltrace_pytest.trial.tapes.tape import Tape
 
     sweep, request = job.sweep, job.request
     folders = {"workspace": folder.files.root, "scratch": sweep.scratch.path, "trial folder": sweep.scratch.folder}
     text = StoredText(folders | ({"project": sweep.root} if sweep.root else {}), sweep.redactor)
-    return Tape(text, sweep.varies, replays=request.replays, follows=request.follows.tape if request.follows else None)
+    varies = [*sweep.varies, *(OF_GIT if "git" in job.prepared.task.allowed_tools else ())]
+    return Tape(text, varies, replays=request.replays, follows=request.follows.tape if request.follows else None)

@@ -281,8 +281,10 @@ def test_mistakes_are_refused(project, flags, said):
     assert (refused.code, said in refused.err) == (4, True), refused
 
 
-@pytest.mark.heavy
-def test_no_built_in_task_varies_between_two_runs(project):
+@pytest.mark.parametrize(
+    "tasks", ["task=git-workflow/revert-the-right-commit", pytest.param("pack=builtin", marks=pytest.mark.heavy)]
+)
+def test_no_built_in_task_varies_between_two_runs(project, tasks):
     """The agent plays each reference solution, and shows its model every result."""
     project.write(
         "app.py",
@@ -298,10 +300,10 @@ def test_no_built_in_task_varies_between_two_runs(project):
             return trial.task.metadata.scripted_answer
         """,
     )
-    flags = "--tooltrace-agent=app:agent", "--tooltrace-pack=builtin"
+    flags = "--tooltrace-agent=app:agent", f"--tooltrace-{tasks}"
     project.patience = 900
     project.sweep(*flags, "--tooltrace-record")
     make_baseline(project)
     project.sweep(*flags, *REUSE, "--tooltrace-confirm-runs=0")
     reuse = project.report()["gate"]["reuse"]
-    assert (reuse["reached"], reuse["followed"] > 100) == ([], True)
+    assert (reuse["reached"], reuse["followed"]) == ([], reuse["trials"])

@@ -17,6 +17,8 @@ KINDS = {
     "hex": r"(?<![0-9a-zA-Z])[0-9a-f]{7,}(?![0-9a-zA-Z])",
 }
 """What a user can declare by name."""
+OF_GIT = ("hex", r"\b\w{3} \w{3} \d\d? \d\d:\d\d:\d\d \d{4} [+-]\d{4}")
+"""A new commit has the time in its date, and so in its hash."""
 _ALWAYS = (
     r"(?<![\w.-])(?:/[\w.-]+)*?/pytest-of-[^/\s]+/pytest-\d+(?:/popen-gw\d+)?",
     r"/tmp[a-z0-9_]{8}\b",  # From `tempfile`.
