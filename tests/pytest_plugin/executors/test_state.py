@@ -162,6 +162,20 @@ def test_a_module_that_the_agent_imports_late_is_imported_by_each_trial(project)
     assert len(set(logged(project, "imports"))) == 4
 
 
+def test_a_model_that_an_installed_package_builds_on_first_use_is_built_once_for_later_trials(project):
+    project.write("site-packages/sdk.py", "import pydantic\nclass Reply(pydantic.BaseModel, defer_build=True): n: int")
+    agent = """
+        sys.path.append(str(Path(__file__).with_name("site-packages")))
+        from sdk import Reply
+
+        def agent(trial):
+            log("built", Reply.__pydantic_complete__)
+            answer(trial, Reply(n="42").n == 42)
+    """
+    sweep(project, agent, "--tooltrace-concurrency=1")
+    assert (logged(project, "built"), outcomes(project)) == (["False", "True", "True", "True"], {"passed": 4})
+
+
 def test_a_file_that_was_opened_at_import_keeps_a_position_for_each_trial(project):
     project.write("facts.txt", "42")
     sweep(project, "facts = open('facts.txt', 'rb', 0)\ndef agent(trial): answer(trial, facts.read() == b'42')")

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NoReturn
 
 import pytest
+from pydantic import BaseModel
 
 from tooltrace_pytest.host.process_tree import CHILDLESS, has_children
 from tooltrace_pytest.host.shared_resources import ResourceLocks
@@ -101,6 +102,8 @@ class TrialProcess:
     def _report_footprint(self) -> None:
         newest = list(itertools.islice(reversed(sys.modules), max(0, len(sys.modules) - self._modules)))
         imported = list(filter(_is_installed, reversed(newest)))
+        if self._run.start.is_first and self.template_settings:
+            imported += _models_built_on_first_use(BaseModel)
         if imported and import_settings() != self.template_settings:
             imported = []
         self._send(messages.Footprint(_peak_memory() - self._memory, imported))
@@ -131,3 +134,12 @@ def import_settings() -> object:
 def _is_installed(name: str) -> bool:
     is_ours = name.startswith("tooltrace_pytest.") or name.partition(".")[0] in sys.stdlib_module_names
     return is_ours or "-packages/" in str(module_file(sys.modules.get(name)))
+
+
+def _models_built_on_first_use(base: type[BaseModel]) -> Iterator[str]:
+    """As `module:name`. The makers' SDKs put off building theirs, which is a tenth of a short trial's CPU."""
+    for model in base.__subclasses__():
+        is_built = model.__pydantic_complete__ and model.model_config.get("defer_build")
+        if is_built and model.__qualname__.isidentifier() and _is_installed(model.__module__):
+            yield f"{model.__module__}:{model.__qualname__}"
+        yield from _models_built_on_first_use(model)

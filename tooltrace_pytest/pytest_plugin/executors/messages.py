@@ -113,3 +113,4 @@ class Footprint:
 
     memory: int
     modules: list[str]
+    """Those that it imported, and as `module:name` the pydantic models that it built."""

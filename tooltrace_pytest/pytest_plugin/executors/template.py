@@ -69,7 +69,7 @@ class Template:
         return ended, kill
 
     def preload(self, modules: Sequence[str]) -> None:
-        """Import what a trial did, so that later ones need not."""
+        """Import and build what a trial did, so that later ones need not."""
         if new := [name for name in modules if name not in self._preloaded]:
             self._preloaded.update(new)
             with suppress(ConnectionError):
@@ -176,7 +176,10 @@ def _preload(modules: Sequence[str]) -> None:
         for name in modules:
             with suppress(Exception), warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                importlib.import_module(name)
+                module, _, model = name.partition(":")
+                imported = importlib.import_module(module)
+                if model:
+                    getattr(imported, model).model_rebuild(raise_errors=False)
 
     def try_out() -> None:
         before = open_descriptors().keys()
