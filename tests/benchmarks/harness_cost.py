@@ -223,9 +223,8 @@ def unrelated(bench):
         for side, (python, blocked) in sides.items():
             command = [python, "-m", "pytest", "-q", "-p", f"no:{blocked}"]
             cpu[side].append(measure(command, cwd=project, env=bench.env).cpu * 1000)
-    print(
-        f"An unrelated run: {statistics.median(on := cpu.pop('on')):.0f} ms of CPU, {len(on)} times; the target is 10"
-    )
+    on = cpu.pop("on")
+    print(f"An unrelated run: {statistics.median(on):.0f} ms of CPU, {len(on)} times; the target is to add 10 at most")
     for side, without in cpu.items():
         low, middle, high = statistics.quantiles(one - other for one, other in zip(on, without, strict=True))
         quickest = statistics.mean(sorted(on)[:5]) - statistics.mean(sorted(without)[:5])  # Noise only adds.
