@@ -80,7 +80,7 @@ def seed(page, project, stack):
             the_demo(project)
         case "ci.md":
             the_demo(project)
-            assert (project.sweep().code, project.cli("baseline", "--name=main").code) == (0, 0)
+            assert (project.sweep("--tooltrace-record").code, project.cli("baseline", "--name=main").code) == (0, 0)
         case "users-and-judges.md":
             judge = stack.enter_context(ScriptedServer(by_turn(text("It apologises.\nVERDICT: PASS"))))
             project.write("judge.json", json.dumps({"base_url": judge.url}))
