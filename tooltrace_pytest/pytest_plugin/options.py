@@ -40,7 +40,7 @@ _VALUES = [
     ("max-cost", "USD", "end a trial that has cost more"),
     ("min-pass-rate", "RATE", "the share of its trials that a task must pass (default: 1, or none under a gate)"),
     ("min-success-rate", "RATE", "judge the sweep by its overall rate, not task by task"),
-    ("baseline", "SOURCE", "judge the sweep against this baseline's name, file or results folder"),
+    ("baseline", "SOURCE", "judge the sweep against this baseline's name, file, address or results folder"),
     ("metrics", "NAMES", "the metrics and scores that the baseline gate judges (default: every metric but wall_ms)"),
     ("confirm-runs", "N", "the most trials that the baseline gate adds to a task that looks worse (default: 30)"),
     ("coverage-floor", "RATE", "the share of trials that a green sweep must measure (default: 0.9)"),

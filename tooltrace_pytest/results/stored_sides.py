@@ -29,6 +29,7 @@ from tooltrace_pytest.results.sides import (
 )
 from tooltrace_pytest.results.stops import StopReason
 from tooltrace_pytest.results.sweep_report import entries_by_task
+from tooltrace_pytest.results.team_server import fetched_baseline, is_address
 from tooltrace_pytest.results.trial_metrics import TrialMetrics
 
 _NO_SWEEP = "unplanned"
@@ -65,10 +66,12 @@ def load_side(source: str, root: Path) -> Side:
 def load_sides(source: str, root: Path, *, with_recordings: bool = False) -> list[Side]:
     """One for each agent.
 
-    `source` is a baseline's name, or a path from `root`. `FOLDER@ID`, `@latest` or `@all` picks among sweeps.
+    `source` is a baseline's name or address, or a path from `root`. `FOLDER@ID`, `@latest` or `@all` picks a sweep.
     """
     if not source.strip():
         raise UsageError("give a baseline's name, a results folder or a benchmark-*.json")
+    if is_address(source):
+        source = str(fetched_baseline(source))
     path = baselines.locate(source, root)
     folder, _, choice = source.rpartition("@")
     if not os.path.exists(path) and folder and os.path.isdir(root / folder):
