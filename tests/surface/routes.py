@@ -4,9 +4,8 @@ from functools import cache
 
 from tests.surface.markdown import one_line, table
 from tests.surface.schemas import Glossary, Shapes
-from tooltrace_pytest.extras.server.app import create_app
+from tooltrace_pytest.extras.server.app import PAGES, create_app
 from tooltrace_pytest.extras.server.config import Config
-from tooltrace_pytest.extras.server.routes import pages
 from tooltrace_pytest.extras.server.traffic import Metrics
 
 
@@ -43,7 +42,10 @@ def pins():
         for status, answer in successes(operation).items():
             yield route, [f"answers {status}"]
             yield from shapes.pins(f"{route} gives ", json_of(answer))
-    yield "pages", [f"{method} {route.path}" for route in pages.router.routes for method in route.methods]
+    yield (
+        "pages",
+        [f"{method} {route.path}" for area in PAGES for route in area.router.routes for method in route.methods],
+    )
     yield from ((f"metric {each._name}", [each._type, *each._labelnames]) for each in metrics())
     yield from shapes.pins("a refusal ", {"$ref": "Error"})
     for name, hook in document()["webhooks"].items():

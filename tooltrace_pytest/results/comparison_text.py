@@ -47,7 +47,7 @@ def comparison_lines(comparison: Comparison) -> Iterator[str]:
         if each.metrics:
             yield _scope(each)
             yield from table([_HEADINGS, *(metric_cells(row, each) for row in each.metrics)])
-        for heading, items in _sections(each):
+        for heading, items in sections(each):
             yield f"{heading.lower()}:"
             yield from (f"  {item}" for item in items)
 
@@ -74,7 +74,7 @@ def comparison_section(comparison: Comparison, *, is_named: bool = False) -> lis
             name, *figures, verdict = metric_cells(row, comparison)
             rows.append((code_span(name), *figures, f"**{verdict}**" if verdict == "regressed" else verdict))
         lines += ["", _scope(comparison), "", *markdown_table(_HEADINGS, rows, right=range(1, 6))]
-    for heading, items in _sections(comparison):
+    for heading, items in sections(comparison):
         lines += ["", f"#### {heading}", "", *fenced(items)]
     return lines
 
@@ -143,11 +143,11 @@ def confirmation_note(comparison: Comparison) -> list[str]:
     return [f"confirming took {added}{cost}, which no rate or total includes"] * bool(comparison.confirmation_runs)
 
 
-def _sections(comparison: Comparison) -> Iterator[tuple[str, list[str]]]:
+def sections(comparison: Comparison) -> Iterator[tuple[str, list[str]]]:
     explained = [row for row in comparison.metrics if row.note and row.verdict != "not_measured"]
     accused = {(each.task_id, each.metric) for each in comparison.task_verdicts if each.is_red}
     moved = [each for each in comparison.moved if (each.task_id, each.metric) not in accused]
-    sections: dict[str, Iterable[str]] = {
+    by_heading: dict[str, Iterable[str]] = {
         "Why": comparison.incomparable,
         **task_sections(comparison),
         **(reuse_sections(comparison.reuse) if comparison.reuse else {}),
@@ -165,7 +165,7 @@ def _sections(comparison: Comparison) -> Iterator[tuple[str, list[str]]]:
             *comparison.notes,
         ],
     }
-    for heading, found in sections.items():
+    for heading, found in by_heading.items():
         if items := _shown(found):
             yield heading, items
 

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.extras.server.histories import real_sweeps
 from tests.extras.server.postgres import postgres
 from tests.extras.server.support import running
 from tests.scripted_server import ScriptedServer
@@ -52,3 +53,8 @@ def server(new_config):
 @pytest.fixture
 def admin(server):
     return server.admin()
+
+
+@pytest.fixture(scope="package")
+def sweeps(tmp_path_factory):
+    return real_sweeps(tmp_path_factory.mktemp("sweeps") / "project")

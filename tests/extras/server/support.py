@@ -4,13 +4,16 @@ import http.client
 import io
 import itertools
 import json
+import re
 import socket
 import tarfile
 import threading
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from email.message import Message
+from html import unescape
 from pathlib import Path
+from urllib.parse import urlencode
 
 import pytest
 from sqlalchemy import text
@@ -18,9 +21,11 @@ from sqlalchemy import text
 from tests.projects import wait_until
 from tooltrace_pytest.extras.server.accounts import make_admin
 from tooltrace_pytest.extras.server.database import open_database
+from tooltrace_pytest.extras.server.forgery import new_key
+from tooltrace_pytest.extras.server.history import index_older_sweeps
+from tooltrace_pytest.extras.server.pack_listing import OfferedTask
 from tooltrace_pytest.extras.server.services import Services
 from tooltrace_pytest.extras.server.serving import HttpServer
-from tooltrace_pytest.extras.server.subprocesses import OfferedTask
 
 SAMPLES = Path(__file__).parents[2] / "samples"
 SWEEP_FOLDER, SWEEP_ID = SAMPLES / "format-1", "48aa357787cd"
@@ -51,6 +56,12 @@ class Reply:
     @property
     def refusal(self):
         return self.status, self.json["error"]
+
+    @property
+    def text(self):
+        """What a person would read on a page."""
+        main = self.body.decode().partition("<main>")[2]
+        return " ".join(unescape(re.sub(r"(?s)<(svg|datalist)\b.*?</\1>|<[^>]*>", " ", main)).split())
 
 
 class Client:
@@ -103,9 +114,46 @@ class Client:
         lines = self.send("GET", "events?follow=false", headers={"Last-Event-ID": str(after)}).body.splitlines()
         return [json.loads(line.removeprefix(b"data: ")) for line in lines if line.startswith(b"data: ")]
 
+    def audited(self):
+        """The actions, newest first."""
+        return [entry["action"] for entry in self.get("audit?limit=1000")["entries"]]
+
     def cookie(self):
         reply = Client(self.port).send("POST", "/sign-in", f"token={self.token}")
         return {"Cookie": reply.headers["Set-Cookie"].partition(";")[0]}
+
+    def visitor(self):
+        return Visitor(self.port, self.cookie())
+
+    def upload(self, folder, query=""):
+        return self.send("POST", f"sweeps?{query}", archive_of(sweep_files(folder)))
+
+    def page(self, path):
+        reply = self.send("GET", path)
+        assert reply.status == 200, reply.text
+        return reply
+
+    def links(self, path, pattern):
+        """From the site's root."""
+        found = re.findall(rf'href="[./]*({pattern}[^"]*)"', self.page(path).body.decode())
+        return [f"/{unescape(each)}" for each in dict.fromkeys(found)]
+
+
+class Visitor(Client):
+    """A browser that is signed in."""
+
+    def __init__(self, port, cookie):
+        super().__init__(port)
+        self._cookie = cookie
+
+    def open(self, method, path, body=None, headers=None):
+        return super().open(method, path, body, {**self._cookie, **(headers or {})})
+
+    def form_key(self):
+        return new_key(self._cookie["Cookie"].partition("=")[2])
+
+    def submit(self, path, headers=None, **fields):
+        return self.send("POST", path, urlencode({"form_key": self.form_key(), **fields}), headers)
 
 
 @dataclass
@@ -134,6 +182,7 @@ def running(config, catalogue=CATALOGUE, *, working=False):
     """Unless `working`, experiments stay queued and webhooks unsent."""
     with ExitStack() as stack:
         services = Services(config, stack.enter_context(closing(open_database(config))), catalogue)
+        index_older_sweeps(services.database, services.results)
         listening = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         listener = HttpServer(services)
         if working:

@@ -1,4 +1,4 @@
-"""Every route, by every role, from its own workspace and from another."""
+"""Every route of the API, by every role, from its own workspace and from another."""
 
 import hashlib
 import re
@@ -7,14 +7,13 @@ import pytest
 from sqlalchemy import delete, func, select, update
 
 from tests.extras.server.support import BASELINE, SWEEP_ID, Client, archive_of, fill, running, sweep_files
-from tooltrace_pytest.extras.server.access_control import GuardedRoute, guarded_router
+from tooltrace_pytest.extras.server.access_control import GuardedPage, GuardedRoute, guarded_router
 from tooltrace_pytest.extras.server.tables import Base, Sweep, User
 
 ADMIN = {"admin"}
 RUNNERS = {"runner", "service_account", "task_author", "reviewer", "admin"}
 MEMBERS = RUNNERS | {"viewer", "auditor"}
-BROWSERS = MEMBERS | {"cookie"}
-ANYONE = BROWSERS | {"no token", "unknown token", "expired token", "replaced token", "cookie as token"}
+ANYONE = MEMBERS | {"cookie", "no token", "unknown token", "expired token", "replaced token", "cookie as token"}
 
 # Written from the manual, not from the routes. Those that change or remove something come after those that need it.
 EXPECTED = {
@@ -22,10 +21,6 @@ EXPECTED = {
     "GET /readyz": ANYONE,
     "GET /metrics": ANYONE,
     "GET /openapi.json": ANYONE,
-    "GET /sign-in": ANYONE,
-    "POST /sign-in": ANYONE,
-    "GET /": BROWSERS,
-    "GET /sweeps/{sweep_id}/{path}": BROWSERS,
     "GET offers": MEMBERS,
     "GET workers": MEMBERS,
     "GET experiments": MEMBERS,
@@ -36,6 +31,7 @@ EXPECTED = {
     "GET sweeps/{sweep_id}/archive": MEMBERS,
     "GET baselines": MEMBERS,
     "GET baselines/{name}": MEMBERS,
+    "GET baseline-archives/{name}": MEMBERS,
     "GET approvals": MEMBERS,
     "GET users": MEMBERS,
     "GET policies": MEMBERS,
@@ -48,6 +44,7 @@ EXPECTED = {
     "POST experiments/{experiment_id}/cancel": RUNNERS,
     "POST baselines": RUNNERS,
     "PUT baselines/{name}": RUNNERS,
+    "PUT baseline-archives/{name}": RUNNERS,
     "POST approvals": RUNNERS,
     "POST task-proposals": {"task_author", "admin"},
     "POST approvals/{request_id}/reviews": {"reviewer", "admin"},
@@ -64,16 +61,16 @@ EXPECTED = {
     "POST webhooks": ADMIN,
     "POST retention": ADMIN,
     "POST import": ADMIN,
-    "POST /sign-out": ANYONE,
 }
 # With another workspace's ids, these would reach into it. `PUT` only makes a baseline of that name at home.
 NAMING_AN_ID = {route for route in EXPECTED if "{" in route and not route.startswith("PUT")} | {"POST baselines"}
 NAMING_THE_WORKSPACE = {"POST experiments", "POST approvals"}
 
 
-def routes_of(app):
+def routes_of(app, pages=False):
     assert all(isinstance(route, GuardedRoute) for route in app.routes)
-    return {f"{verb} {each.path_format.removeprefix('/api/v1/')}" for each in app.routes for verb in each.methods}
+    routes = [route for route in app.routes if isinstance(route, GuardedPage) == pages]
+    return {f"{verb} {each.path_format.removeprefix('/api/v1/')}" for each in routes for verb in each.methods}
 
 
 def callers_in(server, admin):
@@ -87,18 +84,18 @@ def callers_in(server, admin):
     return {"no token": {}, "cookie": admin.cookie(), **headers}
 
 
-def body_for(route, who, target, export, token):
+def body_for(route, who, target, export):
     """One that would succeed, so that only access can refuse it."""
     plan = {name: content for name, content in sweep_files().items() if name.startswith("plan-")}
     new_id = who.replace(" ", "-").encode()
     return {
-        "POST /sign-in": f"token={token}",
         "POST experiments": target.experiment_request(),
         "POST sweeps": archive_of(
             {f"plan-{new_id.decode()}.json": each.replace(SWEEP_ID.encode(), new_id) for each in plan.values()}
         ),
         "POST baselines": {"name": "next", "sweep_id": SWEEP_ID},
         "PUT baselines/{name}": BASELINE,
+        "PUT baseline-archives/{name}": archive_of({"baseline.json": BASELINE}),
         "POST approvals": {"workspace_id": target.workspace, "action": "ship"},
         "POST task-proposals": {"task_pack": "demo", "yaml": "id: demo/new"},
         "POST approvals/{request_id}/reviews": {"recommend": True},
@@ -142,11 +139,10 @@ def test_no_caller_gets_beyond_its_role_or_its_workspace(server, at_home):
     for route in sorted(routes_of(server.app), key=list(EXPECTED).index):
         verb, path = route.format(**ids).split()
         for who, headers in callers.items():
-            body = body_for(route, who, target, export, home.token)
+            body = body_for(route, who, target, export)
             headers = {**headers, "Last-Event-ID": "0"}
             reply = server.anyone.send(verb, path + "?follow=false" * (path == "events"), body, headers)
-            is_sent_away = reply.headers.get("Location", "").endswith("sign-in") and route != "POST /sign-out"
-            found[route, who] = 401 if is_sent_away else "ok" if reply.status < 400 else reply.status
+            found[route, who] = "ok" if reply.status < 300 else reply.status
             if who not in EXPECTED[route]:
                 wanted[route, who] = 403 if who in MEMBERS else 401
             elif not at_home and route in NAMING_AN_ID | NAMING_THE_WORKSPACE:

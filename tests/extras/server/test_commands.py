@@ -44,9 +44,10 @@ def test_the_manuals_lines_work(config_file):
     config = read_config(None)
     with running(config, catalogue := read_catalogue(config), working=True) as server:
         admin = Client(server.port, token)
-        env = {"SERVER": f"http://127.0.0.1:{server.port}", "TOKEN": admin.colleague("service_account").token}
+        env = {"TOOLTRACE_SERVER": f"http://127.0.0.1:{server.port}", "PYTHONPATH": os.environ.get("PYTHONPATH", "")}
+        env["TOOLTRACE_SERVER_TOKEN"] = admin.colleague("service_account").token
         env["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-        run, publish, fetch = re.findall(r"(?s)```sh\n(.*?)```", MANUAL)
+        publish, run = re.findall(r"(?s)```sh\n(.*?)```", MANUAL)
 
         def shell(lines):
             return subprocess.run(["sh", "-ec", lines], env=env, check=True, stdout=subprocess.PIPE).stdout
@@ -58,10 +59,7 @@ def test_the_manuals_lines_work(config_file):
         shell(publish)
         assert admin.get(f"sweeps/{SWEEP_ID}")["label"] == "main"
         admin.ok("POST", f"approvals/{admin.listed('approvals')[0]['request_id']}/decide", {"approve": True})
-        recorded = Path("tooltrace-baselines/main.json").read_bytes()
-        shutil.rmtree("tooltrace-baselines")
-        shell(fetch)
-        assert Path("tooltrace-baselines/main.json").read_bytes() == recorded
+        assert admin.send("GET", "baselines/main").body == Path("tooltrace-baselines/main.json").read_bytes()
 
 
 def test_a_config_as_windows_saves_it_reads_the_same(config_file):
@@ -80,9 +78,13 @@ def test_a_config_as_windows_saves_it_reads_the_same(config_file):
         ("[agent.a]", "agent: unknown key"),
         ("[agents.a]", "agents.a.agent: Field required"),
         ("[packs.a]", "packs.a: give either `path`"),
+        ("[agents.'a b']\nagent = 'x'", "takes 1 to 60 letters"),
+        ("[matrices.a]\naxes = { api_key = ['hunter2'] }", "matrices.a: the matrix's api_key seems to name a secret"),
+        ("[matrices.a]\naxes = { model = ['a', 'a'] }", "values 1 and 2 read the same"),
+        ("[packs.a]\nproject = 'nowhere'", "there is no folder"),
         ("[webhooks.a]\nurl = 'file:///a'\nsecret_env = 'A'", "webhooks.a.url: URL scheme"),
         ("[webhooks.a]\nurl = 'http://127.0.0.1/'\nsecret_env = 'NOT_SET_HERE'", "NOT_SET_HERE, which is not set"),
-        ("database_url_env = 'postgresql://me:hunter2@db/a'", "database_url_env: String should match"),
+        ("database_url_env = 'postgresql://me:hunter2@db/a'", "database_url_env: takes the name of an env"),
         ("database_url_env = 'OTHER_DATABASE'", "OTHER_DATABASE must hold a URL such as"),
         ("data = 'tooltrace-server.toml'", "a file is where a folder must be"),
     ],
@@ -121,3 +123,20 @@ def test_a_second_server_does_not_migrate_the_firsts_database(config_file):
     with sole_server(config := read_config(None)):
         assert command("server", "--port=0").exit_code == 2
     assert not (config.data / "server.db").exists()
+
+
+def test_server_admin_says_what_it_made_and_refuses_a_name_in_another_case(config_file):
+    first = command("server-admin", "--workspace=support").stderr
+    assert f"made a new, empty database: {config_file.parent}/tooltrace-server/server.db" in first
+    assert "there is no tooltrace-server.toml here" in first
+    assert "made the new workspace support\n" in first
+    again = command("server-admin", "--workspace=support").stderr
+    assert ("made" in again, "replaced the token of admin" in again) == (False, True)
+    assert "made the new workspace suport, beside support" in command("server-admin", "--workspace=suport").stderr
+    for flags, reason in {
+        "--workspace=Support": "one differs only in case: support",
+        "--workspace=support --user=Admin": "one differs only in case: admin",
+        "--workspace=a/b": "--workspace: takes 1 to 60 letters, digits",
+    }.items():
+        run = command("server-admin", *flags.split())
+        assert (run.exit_code, run.stdout, reason in run.stderr) == (2, "", True), run.stderr

@@ -15,8 +15,9 @@ import pytest
 from tests.extras.dask.machines import free_port
 from tests.extras.server.support import BASELINE, SWEEP_ID, Client, archive_of, by_default_on, running, sweep_files
 from tests.projects import SOLVING_MODEL, wait_until
-from tests.scripted_server import ScriptedServer
+from tests.scripted_server import ScriptedServer, error
 from tooltrace_pytest.extras.server.config import AgentOffer
+from tooltrace_pytest.extras.server.subprocesses import read_catalogue
 
 
 class Model:
@@ -166,8 +167,63 @@ def test_an_experiment_that_cannot_run_fails_with_the_reason(new_config, project
         for experiment, reason in reasons.items():
             ended = admin.ended(experiment)
             assert (ended["status"], ended["sweep_id"]) == ("failed", None)
-            assert reason in ended["error"]
+            assert all(reason in text for text in (ended["error"], admin.page(f"/experiments/{experiment}").text))
+            assert all(reason in admin.page(path).text for path in ("/", "/experiments"))
             assert admin.send("POST", f"experiments/{experiment}/cancel").status == 409
+
+
+@by_default_on("sqlite")
+def test_an_experiment_whose_provider_is_down_shows_with_the_cause(new_config, project):
+    with ScriptedServer([error(503, "the model is overloaded")]) as provider:
+        config = new_config(**settings_for(project, provider))
+        config.agents["model"].config["backoff_seconds"] = 0.001
+        with running(config, working=True) as server:
+            admin = server.admin()
+            ended = admin.ended(admin.queue(agent="model"))
+            texts = [admin.page(path).text for path in ("/", "/experiments", f"/experiments/{ended['id']}")]
+    assert ended["status"] == "failed"
+    for text in (ended["error"], *texts):
+        assert re.search(r"0 of 2 trials were measured.*2 trials errored \(provider\).*the model is overloaded", text)
+
+
+@by_default_on("sqlite")
+def test_the_operator_offers_python_tasks_and_a_matrix(new_config, project):
+    project.write("pytest.ini", "[pytest]\ntooltrace_matrix = style=a,b,c\ntooltrace_baseline = gone")
+    project.write("conftest.py", "import pytest\n\n@pytest.fixture\ndef best():\n    return 'large'")
+    project.write(
+        "test_support.py",
+        """
+        import pytest
+
+        @pytest.mark.tooltrace(runs=3)
+        def test_own_runs(trial, best):
+            assert trial.config.get("model", best) == best
+
+        @pytest.mark.tooltrace
+        def test_any():
+            pass
+
+        def test_no_task():
+            raise AssertionError
+        """,
+    )
+    matrices = {"sizes": {"axes": {"model": ["small", "large"]}}, "theirs": {"axes": {"a": [1]}, "workspaces": ["b"]}}
+    config = new_config(packs={"support": {"project": project.root}}, matrices=matrices)
+    with running(config, read_catalogue(config), working=True) as server:
+        admin, asked = server.admin(), {"agent": None, "task_pack": "support", "matrix": "sizes", "runs": 2}
+        assert admin.get("offers")["matrices"] == {"sizes": {"model": ["small", "large"]}}
+        for change, status in (({"matrix": "theirs"}, 400), ({"matrix": "model=mine"}, 400), ({}, 403)):
+            admin.set_policy(allowed_models=["small", "tests"])
+            assert admin.send("POST", "experiments", admin.experiment_request(**asked | change)).status == status
+        admin.set_policy(allowed_models=["*"])
+        admin.visitor().submit("/experiments", **{**asked, "agent": ""})
+        plain = admin.ended(admin.queue(**asked | {"matrix": None}))
+        ended = admin.ended(admin.listed("experiments")[1]["id"])
+        assert (ended["status"], ended["progress"]) == ("completed", {"planned": 10, "finished": 10}), ended
+        assert (plain["status"], plain["progress"]) == ("completed", {"planned": 5, "finished": 5}), plain
+        assert admin.get("policies")["quota"]["used"]["runs"] == 15
+        rates = admin.get(f"sweeps/{ended['sweep_id']}")["rates"]
+        assert {rate["model"]: rate["passed"] for rate in rates} == {"small": 2, "large": 5}
 
 
 @pytest.mark.heavy

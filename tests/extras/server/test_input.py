@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.extras.server.support import by_default_on, fill
+from tests.extras.server.support import archive_of, by_default_on, fill, sweep_files
 
 
 def asking(admin, value):
@@ -106,3 +106,19 @@ def test_schemathesis_finds_no_server_error(server, tmp_path, phases, examples):
     assert run.returncode == 0, run.stderr
     operations = sum(map(len, admin.get("/openapi.json")["paths"].values()))
     assert f"Tested: {operations - 1}" in run.stdout  # All but the description itself.
+
+
+def test_a_misspelt_parameter_and_a_bad_name_are_named_in_words(admin):
+    sweep = archive_of(sweep_files())
+    for request, reason in {
+        ("POST", "sweeps?lable=main", sweep): "unknown query parameter 'lable'; did you mean 'label'?",
+        ("GET", "sweeps?page=2"): "unknown query parameter 'page'; it takes limit, offset",
+        ("POST", "sweeps?label=my+branch", sweep): "query.label: takes 1 to 200 letters, digits",
+        ("POST", "sweeps?commit=%3Cb%3E", sweep): "query.commit: takes 1 to 80 letters",
+        ("POST", "users", '{"id": "Ann Lee", "role": "viewer"}'): "body.id: takes 1 to 100 letters",
+        ("POST", "users", '{"id": "Root", "role": "viewer"}'): "there is already a user root",
+    }.items():
+        assert admin.send(*request).refusal[1].startswith(reason)
+    assert admin.listed("sweeps") == []
+    assert "did you mean 'label'?" in admin.send("GET", "/?lable=main").text
+    assert admin.send("GET", "/?utm_source=ci").status == 200

@@ -1,6 +1,7 @@
 """Migrations, the frozen samples, and moving a workspace. Never edit a sample: add one for a new version."""
 
 import json
+import tarfile
 import tomllib
 from contextlib import closing
 
@@ -37,12 +38,44 @@ def test_the_migrations_give_the_models_schema(server):
     assert_has_the_models_schema(server.services.database.engine)
 
 
-def test_the_frozen_database_opens_with_all_that_it_held(new_config):
-    (config := new_config()).data.mkdir()
+def statements_in(file):
+    return file.read_text().split(";\n")[:-1]
+
+
+def restored(config, statements):
+    config.data.mkdir()
     with (engine := create_engine(database_url(config))).begin() as connection:
-        for statement in (FROZEN / "database.sql").read_text().split(";\n")[:-1]:
+        for statement in statements:
             connection.connection.cursor().execute(statement)
     engine.dispose()
+    return config
+
+
+def test_the_sweeps_of_the_first_release_regain_the_verdicts_that_their_files_hold(new_config):
+    """That release's own server stored these rows and files. Each label is what became of its sweep."""
+    schema = [each for each in statements_in(FROZEN / "database.sql") if "INSERT" not in each or "alembic" in each]
+    config = restored(new_config(), [*schema, *statements_in(SAMPLES / "server-0.1.0/rows.sql")])
+    with running(config) as server:  # Its files are not back yet.
+        assert server.admin("support").page("/").text.count("its files hold no verdict") == 4
+    with tarfile.open(SAMPLES / "server-0.1.0/results.tar.gz") as results:
+        results.extractall(config.data, filter="data")
+    with running(config) as server:
+        admin = server.admin("support")
+        sweeps = {each["label"]: each for each in admin.listed("sweeps")}
+        found = {name: (each["verdict"] or {}).get("status") for name, each in sweeps.items()}
+        assert found == {"plain": None, "regressed": "red", "undecided": "undecided", "green": "green"}
+        assert "against the baseline, success_rate: regressed" in sweeps["regressed"]["problems"]
+        assert [rate["passed"] for each in sweeps.values() for rate in each["rates"]] == [1, 2, 0, 6]
+        history = admin.page("/").text
+        assert ("green · sample:agent · large" in history, history.count("Its tasks")) == (True, 4)
+        assert "demo/answer passing" in admin.page("/tasks").text
+        assert [each["status"] for each in admin.listed("approvals")] == ["pending", "approved", "superseded"]
+        assert admin.get("audit")["chain_verified"]
+        assert server.sql("SELECT id FROM sweeps WHERE NOT is_indexed") == []
+
+
+def test_the_frozen_database_opens_with_all_that_it_held(new_config):
+    config = restored(new_config(), statements_in(FROZEN / "database.sql"))
     with running(config) as server:
         assert_has_the_models_schema(server.services.database.engine)
         admin, then = server.admin("support"), frozen_export()

@@ -128,14 +128,15 @@ def test_what_is_no_baseline_is_refused(admin):
         assert admin.send("PUT", f"baselines/{name}", body).status == 400
 
 
-def test_signing_in_gives_a_cookie_that_scripts_and_other_sites_cannot_use(server, admin, caplog):
+def test_signing_in_gives_a_cookie_that_scripts_and_other_sites_forms_cannot_use(server, admin, caplog):
     caplog.set_level(logging.INFO)
     browser, form = server.anyone, f"token={admin.token}"
-    assert browser.send("GET", f"/sweeps/{SWEEP_ID}/?token={admin.token}").headers["Location"] == "../../sign-in"
+    sent_to = browser.send("GET", f"/sweeps/{SWEEP_ID}/?token={admin.token}").headers["Location"]
+    assert sent_to == f"../../sign-in?next=sweeps%2F{SWEEP_ID}%2F"
     assert browser.send("POST", "/sign-in", "token=ttk_wrong").status == 401
     assert browser.send("POST", "/sign-in", form, {"Sec-Fetch-Site": "cross-site"}).status == 403
     cookie = browser.send("POST", "/sign-in", form).headers["Set-Cookie"]
-    assert cookie.split("; ")[1:] == ["HttpOnly", "Max-Age=43200", "Path=/", "SameSite=strict"]
+    assert cookie.split("; ")[1:] == ["HttpOnly", "Max-Age=43200", "SameSite=lax"]
     assert "Secure" in browser.send("POST", "/sign-in", form, {"X-Forwarded-Proto": "https"}).headers["Set-Cookie"]
     assert "303 POST /sign-in" in caplog.text
     assert admin.token not in caplog.text + cookie
@@ -164,10 +165,9 @@ def test_the_history_leads_to_each_sweeps_viewer(server, admin):
         return server.anyone.send("GET", path, headers=cookie)
 
     history = page("/").body.decode()
-    assert f'<a href="sweeps/{SWEEP_ID}/">' in history
-    assert "<b>100%</b><td>20.7% to 100%" in history
+    assert f'<a href="./sweeps/{SWEEP_ID}/#/?group={SWEEP_ID}%3Asample%3Aagent"' in history
+    assert "100% 20.7% to 100%" in page("/").text
     assert ("&lt;script&gt;" in history, "<script" in history) == (True, False)
-    assert ("Older sweeps" in history, b"Older sweeps" in page("/?limit=1").body) == (False, True)
     assert page(f"/sweeps/{SWEEP_ID}/").headers.get_content_type() == "text/html"
     assert b"demo/answer" in page(f"/sweeps/{SWEEP_ID}/index.json").body
     assert b"write_file" in page(f"/sweeps/{SWEEP_ID}/trials/{BUNDLE.removesuffix('.tooltrace')}.json").body

@@ -1,12 +1,14 @@
-"""What runs before every route: authentication, the rate limit, authorisation and then the body's limits."""
+"""What runs before every route and page: authentication, the rate limit, authorisation, then the input's checks."""
 
 import logging
 import time
-from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import AbstractContextManager
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from operator import attrgetter
 from typing import Annotated, Any
+from urllib.parse import quote, urlencode
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -18,16 +20,23 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from starlette.requests import ClientDisconnect
 
-from tooltrace_pytest.api.text import first_problem
-from tooltrace_pytest.extras.server import accounts, bodies
+from tooltrace_pytest.api.text import did_you_mean, misspelling_of
+from tooltrace_pytest.extras.server import accounts, bodies, forgery
 from tooltrace_pytest.extras.server.database import Database, Scope
 from tooltrace_pytest.extras.server.errors import ApiError, Error
+from tooltrace_pytest.extras.server.journal import audit
+from tooltrace_pytest.extras.server.names import problem_in
+from tooltrace_pytest.extras.server.rendering import error_page, root_of
 from tooltrace_pytest.extras.server.rights import RIGHTS, Right
 from tooltrace_pytest.extras.server.services import Services
 from tooltrace_pytest.extras.server.tables import User
 
-COOKIE = "tooltrace_session"
-_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY"}
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+    "Referrer-Policy": "same-origin",
+}
 _log = logging.getLogger(__name__)
 
 
@@ -57,10 +66,18 @@ class _Caller:
     def reading(self) -> AbstractContextManager[Scope]:
         return self._database.reading(self.user.workspace_id)
 
-    def changing(self, named_workspace: str | None = None) -> AbstractContextManager[Scope]:
+    @contextmanager
+    def changing(self, named_workspace: str | None = None) -> Iterator[Scope]:
         if named_workspace not in (None, self.user.workspace_id):
             raise ApiError(403, f"your token is for the workspace {self.user.workspace_id}")
-        return self._database.changing(self.user.workspace_id, self.user.id)
+        try:
+            with self._database.changing(self.user.workspace_id, self.user.id) as scope:
+                yield scope
+        except ApiError as error:
+            if error.audited_as:
+                with self._database.changing(self.user.workspace_id, self.user.id) as scope:
+                    audit(scope, error.audited_as, "", error.body.error)
+            raise
 
 
 class _Pagination(BaseModel):
@@ -83,6 +100,8 @@ Pagination = Annotated[_Pagination, Query()]
 
 
 class GuardedRoute(APIRoute):
+    """One of the API's. It takes a token, and never a cookie."""
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         if "x-right" not in (declared := self.openapi_extra or {}):
             raise TypeError(f"the route {self.path} must declare its right with `needs`")
@@ -111,21 +130,18 @@ class GuardedRoute(APIRoute):
             await self._admit(request, request.app.state.services)
             if any("\0" in text for text in (request.scope["path"], *request.query_params.values())):
                 raise ApiError(400, "the URL holds a NUL character")
-            if self._max_json_bytes and self.body_field:
-                body = await bodies.whole(request, self._max_json_bytes)
-                request = await run_in_threadpool(bodies.as_json, request, body)
-            return await handle(request)
+            for name in sorted(request.query_params.keys() - self._parameters):
+                self._check_unknown_parameter(name)
+            return await handle(await self._with_body(request))
         except ApiError as error:
-            if error.status == 401 and self._right is Right.BROWSE:
-                return RedirectResponse("../" * (request.scope["path"].count("/") - 1) + "sign-in", 303)
-            return JSONResponse(error.body.model_dump(exclude_none=True), error.status, error.headers)
+            return self._refuse(request, error)
         except RequestValidationError as failure:
-            return JSONResponse({"error": first_problem(failure.errors())}, 400)
+            return self._refuse(request, ApiError(400, problem_in(failure.errors())))
         except ClientDisconnect:
-            return JSONResponse({"error": "the body was cut short"}, 400)
+            return self._refuse(request, ApiError(400, "the body was cut short"))
         except (OperationalError, PoolTimeout):
             _log.exception("the database did not answer")
-            return JSONResponse({"error": "the database did not answer; try again"}, 503)
+            return self._refuse(request, ApiError(503, "the database did not answer; try again"))
 
     async def _admit(self, request: Request, services: Services) -> None:
         user = None if self._right is Right.OPEN else await run_in_threadpool(self._identify, request, services)
@@ -141,18 +157,68 @@ class GuardedRoute(APIRoute):
 
     def _identify(self, request: Request, services: Services) -> User | None:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer":
-            return accounts.user_for_token(services.database, accounts.digest(token))
-        if self._right is Right.BROWSE and COOKIE in request.cookies:
-            return accounts.signed_in(services.database, request.cookies[COOKIE])
-        return None
+        return (
+            accounts.user_for_token(services.database, accounts.digest(token)) if scheme.lower() == "bearer" else None
+        )
+
+    @cached_property
+    def _parameters(self) -> set[str]:
+        """The names that its query may have."""
+        fields = [(field.alias, field.field_info.annotation) for field in self.dependant.query_params]
+        return {each for name, kind in fields for each in getattr(kind, "model_fields", [name])}
+
+    def _check_unknown_parameter(self, name: str) -> None:
+        if self._right is not Right.OPEN:
+            known = f"; it takes {', '.join(sorted(self._parameters)) or 'none'}"
+            raise ApiError(400, f"unknown query parameter {name!r}{did_you_mean(name, self._parameters) or known}")
+
+    async def _with_body(self, request: Request) -> Request:
+        if not (self._max_json_bytes and self.body_field):
+            return request
+        return await run_in_threadpool(bodies.as_json, request, await bodies.whole(request, self._max_json_bytes))
+
+    def _refuse(self, request: Request, error: ApiError) -> Response:
+        return JSONResponse(error.body.model_dump(exclude_none=True), error.status, error.headers)
 
 
-def guarded_router(prefix: str = "/api/v1", *, in_schema: bool = True) -> APIRouter:
+class GuardedPage(GuardedRoute):
+    """A page or a form, under the same rights. A form needs the cookie, and proof that our own page sent it."""
+
+    def _identify(self, request: Request, services: Services) -> User | None:
+        if request.method == "GET" and request.headers.get("authorization", "").lower().startswith("bearer "):
+            return super()._identify(request, services)
+        cookie = request.cookies.get(accounts.COOKIE)
+        return accounts.signed_in(services.database, cookie) if cookie else None
+
+    def _check_unknown_parameter(self, name: str) -> None:
+        if misspelling_of(name, self._parameters):  # Other sites add parameters of their own to links.
+            super()._check_unknown_parameter(name)
+
+    async def _with_body(self, request: Request) -> Request:
+        if request.method != "GET":
+            forgery.require_own_site(request.headers)
+            request.state.form = form = bodies.as_form(await bodies.whole(request, bodies.MAX_FORM_BYTES))
+            if self._right is not Right.OPEN:
+                forgery.require_own_key(request.cookies[accounts.COOKIE], form.get(forgery.KEY_FIELD, [""])[0])
+        return request
+
+    def _refuse(self, request: Request, error: ApiError) -> Response:
+        if request.path_params.get("path"):  # The viewer's own request for its data.
+            return super()._refuse(request, error)
+        if error.status != 401:
+            return error_page(request, error)
+        back = quote(request.scope["path"].removeprefix("/"))
+        if request.method != "GET":
+            back = back.partition("/")[0].replace("auditor-grants", "users")
+        elif query := [pair for pair in request.query_params.multi_items() if pair[0] in self._parameters]:
+            back += f"?{urlencode(query)}"
+        return RedirectResponse(f"{root_of(request)}sign-in" + f"?{urlencode({'next': back})}" * bool(back), 303)
+
+
+def guarded_router(prefix: str = "/api/v1") -> APIRouter:
     """A function's name is its `operationId`, and so a method's name in a generated client."""
-    return APIRouter(
-        prefix=prefix,
-        route_class=GuardedRoute,
-        include_in_schema=in_schema,
-        generate_unique_id_function=attrgetter("name"),
-    )
+    return APIRouter(prefix=prefix, route_class=GuardedRoute, generate_unique_id_function=attrgetter("name"))
+
+
+def page_router() -> APIRouter:
+    return APIRouter(route_class=GuardedPage, include_in_schema=False)

@@ -1,10 +1,17 @@
 """The ASGI application."""
 
+from urllib.parse import quote
+
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, RedirectResponse
 from starlette.exceptions import HTTPException
 
 from tooltrace_pytest.api.versions import FRAMEWORK_VERSION
+from tooltrace_pytest.extras.server.errors import ApiError
+from tooltrace_pytest.extras.server.pages import baselines as baseline_pages
+from tooltrace_pytest.extras.server.pages import experiments as experiment_pages
+from tooltrace_pytest.extras.server.pages import history, sign_in, viewer, workspace
+from tooltrace_pytest.extras.server.rendering import error_page, root_of
 from tooltrace_pytest.extras.server.routes import (
     approvals,
     baselines,
@@ -12,7 +19,6 @@ from tooltrace_pytest.extras.server.routes import (
     experiments,
     governance,
     operations,
-    pages,
     sweeps,
     transfer,
     users,
@@ -20,7 +26,8 @@ from tooltrace_pytest.extras.server.routes import (
 )
 from tooltrace_pytest.extras.server.services import Services
 
-_ROUTES = (operations, experiments, sweeps, baselines, approvals, users, governance, events, webhooks, transfer, pages)
+_ROUTES = (operations, experiments, sweeps, baselines, approvals, users, governance, events, webhooks, transfer)
+PAGES = (sign_in, history, viewer, experiment_pages, baseline_pages, workspace)
 
 
 def create_app(services: Services) -> FastAPI:
@@ -33,14 +40,24 @@ def create_app(services: Services) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         exception_handlers={HTTPException: _no_route, Exception: _internal_error},
     )
-    app.router.routes += [route for area in _ROUTES for route in area.router.routes]
+    app.router.routes += [route for area in (*_ROUTES, *PAGES) for route in area.router.routes]
     app.state.services = services
     return app
 
 
-async def _no_route(_: Request, error: HTTPException) -> Response:
-    return JSONResponse({"error": error.detail}, error.status_code, error.headers)
+def _is_for_a_person(request: Request) -> bool:
+    return "text/html" in request.headers.get("accept", "") and not request.scope["path"].startswith("/api/")
 
 
-async def _internal_error(*_: object) -> Response:
-    return JSONResponse({"error": "the server failed; its log says why"}, 500)
+async def _no_route(request: Request, error: HTTPException) -> Response:
+    if not _is_for_a_person(request):
+        return JSONResponse({"error": error.detail}, error.status_code, error.headers)
+    if (path := request.scope["path"]).endswith("/") and path.strip("/") and request.method == "GET":
+        query = request.scope["query_string"].decode("latin-1")
+        return RedirectResponse(f"./{root_of(request)}{quote(path.strip('/'))}" + f"?{query}" * bool(query), 303)
+    return error_page(request, ApiError(error.status_code, "there is no page at this address", error.headers))
+
+
+async def _internal_error(request: Request, _: Exception) -> Response:
+    error = ApiError(500, "the server failed; its log says why")
+    return error_page(request, error) if _is_for_a_person(request) else JSONResponse({"error": error.body.error}, 500)

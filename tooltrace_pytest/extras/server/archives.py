@@ -1,4 +1,4 @@
-"""Packing a results folder as a .tar.gz, and unpacking an untrusted one."""
+"""Unpacking an untrusted .tar.gz."""
 
 import gzip
 import os
@@ -64,13 +64,3 @@ def _check(member: tarfile.TarInfo, count: int, limits: Limits) -> None:
         raise ApiError(413, f"{member.name} is over the limit of {MAX_FILE_BYTES:,} bytes for one file")
     if member.offset_data + member.size > limits.unpacked_bytes:
         raise ApiError(413, f"the archive unpacks to over {limits.unpacked_bytes:,} bytes")
-
-
-def pack(folder: Path, archive: Path) -> None:
-    def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
-        member.uid = member.gid = 0
-        member.uname = member.gname = ""
-        return member
-
-    with tarfile.open(archive, "w:gz", compresslevel=6) as tar:
-        tar.add(folder, ".", filter=anonymous)

@@ -3,6 +3,7 @@
 import codecs
 import math
 from collections.abc import AsyncIterator
+from urllib.parse import parse_qs
 
 from fastapi import Request
 from pydantic_core import from_json
@@ -11,6 +12,7 @@ from starlette.types import Message
 from tooltrace_pytest.extras.server.errors import ApiError
 
 MAX_JSON_BYTES = 10**6
+MAX_FORM_BYTES = 2**17
 _MAX_DEPTH = 32
 
 
@@ -43,6 +45,14 @@ def as_json(request: Request, body: bytes) -> Request:
     headers = [(name, value) for name, value in request.scope["headers"] if name != b"content-type"]
     request.scope["headers"] = [*headers, (b"content-type", b"application/json")]
     return Request(request.scope, receive)
+
+
+def as_form(body: bytes) -> dict[str, list[str]]:
+    """Fields that were left empty are left out."""
+    form = parse_qs(body.decode(errors="replace"))
+    if any("\0" in text for values in form.values() for text in values):
+        raise ApiError(400, "the form holds a NUL character")
+    return form
 
 
 def _check(value: object, depth: int) -> None:

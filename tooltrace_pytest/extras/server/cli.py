@@ -5,7 +5,9 @@ from pathlib import Path
 
 import click
 
+from tooltrace_pytest.api.defaults import RESULTS_FOLDER
 from tooltrace_pytest.api.errors import missing_extra
+from tooltrace_pytest.commands.options import EXISTING_FOLDER
 from tooltrace_pytest.commands.wrapper import AnyAnswer, command
 
 _config = click.option("--config", type=Path, metavar="FILE", help="The config. [default: tooltrace-server.toml]")
@@ -43,4 +45,32 @@ def server_admin(workspace: str, user: str, config: Path | None) -> AnyAnswer:
     return add_admin(config, workspace, user)
 
 
-COMMANDS = [server, server_admin]
+@command("upload tooltrace-results --label main")
+@click.argument("folder", default=RESULTS_FOLDER, type=EXISTING_FOLDER)
+@click.option("--sweep", metavar="ID", help="Which sweep in the folder. [default: the latest]")
+@click.option("--label", metavar="NAME", help="Its series in the history, such as a branch. [default: uploaded]")
+@click.option("--commit", metavar="HASH", help="The commit that it ran. [default: the one checked out]")
+def upload(folder: Path, sweep: str | None, label: str | None, commit: str | None) -> AnyAnswer:
+    """Send a sweep to the team server, and print its link.
+
+    The server's address is in TOOLTRACE_SERVER, and a token in TOOLTRACE_SERVER_TOKEN.
+    """
+    from tooltrace_pytest.extras.server.uploading import upload
+
+    return upload(folder, sweep, label, commit)
+
+
+@command("publish main")
+@click.argument("name", default="main")
+@click.option("--from", "source", metavar="SOURCE", help="A baseline's name or file. [default: NAME]")
+def publish(name: str, source: str | None) -> AnyAnswer:
+    """Send a baseline to the team server, and print its address.
+
+    Its recorded replies go with it. The server's address is in TOOLTRACE_SERVER, and a token in TOOLTRACE_SERVER_TOKEN.
+    """
+    from tooltrace_pytest.extras.server.uploading import publish
+
+    return publish(name, source)
+
+
+COMMANDS = [server, server_admin, upload, publish]

@@ -1,5 +1,6 @@
 """`tooltrace-server.toml`: all that the operator decides. Only it names commands, URLs, paths and variables."""
 
+import json
 import os
 import tomllib
 from collections.abc import Mapping
@@ -9,12 +10,10 @@ from typing import Annotated, Literal, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, HttpUrl, JsonValue, ValidationError, model_validator
 
 from tooltrace_pytest.api.errors import UsageError, cannot_write
-from tooltrace_pytest.api.text import first_problem
-from tooltrace_pytest.extras.server.schemas import Name
+from tooltrace_pytest.extras.server.names import Name, Variable, problem_in
 
 DEFAULT_FILE = Path("tooltrace-server.toml")
 _Positive = Annotated[int, Field(ge=1)]
-_Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 
 class _Table(BaseModel):
@@ -39,17 +38,42 @@ class AgentOffer(_Offer):
 class PackOffer(_Offer):
     path: Path | None = None
     pack: str | None = None
+    project: Path | None = None
+    """A pytest project of the operator's own, whose Python is trusted."""
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        if (self.path is None) == (self.pack is None):
-            raise ValueError("give either `path`, a folder of tasks, or `pack`, an installed pack")
+        if sum(each is not None for each in (self.path, self.pack, self.project)) != 1:
+            raise ValueError(
+                "give either `path`, a folder of task files, `pack`, an installed pack, or `project`, a pytest project"
+            )
+        return self
+
+
+class MatrixOffer(_Offer):
+    axes: dict[str, Annotated[list[JsonValue], Field(min_length=1)]] = Field(min_length=1)
+
+    @property
+    def flags(self) -> list[str]:
+        """The values of `--matrix`."""
+        return [f"{key}={','.join(map(json.dumps, values))}" for key, values in self.axes.items()]
+
+    @model_validator(mode="after")
+    def _would_be_run(self) -> Self:
+        from tooltrace_pytest.pytest_plugin.matrix import keys_to_publish, read_matrix
+        from tooltrace_pytest.results.bundles.redaction import Redactor
+
+        try:
+            self.axes = read_matrix(self.flags)
+            keys_to_publish(self.axes, {}, (), Redactor())
+        except UsageError as error:
+            raise ValueError(str(error)) from None
         return self
 
 
 class WebhookOffer(_Offer):
     url: HttpUrl
-    secret_env: _Variable
+    secret_env: Variable
 
 
 class ExperimentSettings(_Table):
@@ -76,9 +100,10 @@ class Limits(_Table):
 class Config(_Table):
     config_version: Literal[1] = 1
     data: Path = Path("tooltrace-server")
-    database_url_env: _Variable | None = None
+    database_url_env: Variable | None = None
     agents: dict[Name, AgentOffer] = {}
     packs: dict[Name, PackOffer] = {}
+    matrices: dict[Name, MatrixOffer] = {}
     webhooks: dict[Name, WebhookOffer] = {}
     experiments: ExperimentSettings = ExperimentSettings()
     limits: Limits = Limits()
@@ -121,8 +146,9 @@ def read_config(file: Path | None) -> Config:
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path}: not valid TOML: {error}") from None
     except ValidationError as failure:
-        raise UsageError(f"{path}: {first_problem(failure.errors())}") from None
+        raise UsageError(f"{path}: {problem_in(failure.errors())}") from None
     config.data = (path.parent / config.data.expanduser()).resolve()
     for pack in config.packs.values():
         pack.path = pack.path and (path.parent / pack.path.expanduser()).resolve()
+        pack.project = pack.project and (path.parent / pack.project.expanduser()).resolve()
     return config

@@ -1,7 +1,7 @@
 """Transactions, on SQLite or PostgreSQL. One that changes a workspace holds its lock, so they happen in turn."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -9,7 +9,7 @@ from typing import TypeVar
 import alembic.command
 import alembic.config
 import alembic.util
-from sqlalchemy import URL, ColumnElement, Connection, Engine, create_engine, event, make_url, select
+from sqlalchemy import URL, ColumnElement, Connection, Engine, create_engine, event, inspect, make_url, select
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.orm import LoaderCriteriaOption, ORMExecuteState, Session, with_loader_criteria
 
@@ -38,6 +38,8 @@ class Scope:
         self.session = session
         self.workspace = workspace
         self.actor = actor
+        self.after_commit: list[Callable[[], object]] = []
+        """For removing files, which an undone transaction would still need."""
         own = workspace.id
         session.workspace_filter = with_loader_criteria(
             Owned, lambda table: table.workspace_id == own, include_aliases=True
@@ -65,6 +67,9 @@ class Scope:
 
 
 class Database:
+    is_new = False
+    """Whether `migrate` found it empty."""
+
     def __init__(self, url: URL) -> None:
         self.engine = create_engine(url, pool_size=10, max_overflow=10, pool_pre_ping=True, hide_parameters=True)
         if self.engine.name == "sqlite":
@@ -90,12 +95,15 @@ class Database:
     def changing(self, workspace_id: str, actor: str) -> Iterator[Scope]:
         """Committed when the block ends, and so before any caller is told that it happened."""
         with self.unscoped(writes=True) as session:
-            yield Scope(session, session.get_one(Workspace, workspace_id, with_for_update=True), actor)
+            yield (scope := Scope(session, session.get_one(Workspace, workspace_id, with_for_update=True), actor))
+        for step in scope.after_commit:
+            step()
 
     def migrate(self) -> None:
         settings = alembic.config.Config()
         settings.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
         with self._writer.begin() as settings.attributes["connection"]:
+            self.is_new = not inspect(settings.attributes["connection"]).has_table("alembic_version")
             alembic.command.upgrade(settings, "head")
 
     def close(self) -> None:

@@ -23,6 +23,9 @@ class Error(BaseModel):
 class ApiError(Exception):
     """Raised anywhere under a route. It undoes the transaction, and the caller gets an `Error`."""
 
+    audited_as: str | None = None
+    """The action under which the audit log keeps this refusal, though the transaction is undone."""
+
     def __init__(self, status: int, error: str, headers: Mapping[str, str] | None = None, **more: Any) -> None:
         super().__init__(error)
         self.status = status

@@ -22,6 +22,7 @@ EventType = Literal[
     "approval.reviewed",
     "approval.approved",
     "approval.rejected",
+    "approval.superseded",
     "user.added",
     "user.removed",
     "auditor.granted",

@@ -14,8 +14,10 @@ from tooltrace_pytest.extras.server import subprocesses
 from tooltrace_pytest.extras.server.config import Config
 from tooltrace_pytest.extras.server.database import Database, Scope
 from tooltrace_pytest.extras.server.event_types import EventType
+from tooltrace_pytest.extras.server.history import add_sweep
 from tooltrace_pytest.extras.server.journal import emit_event, record
-from tooltrace_pytest.extras.server.results import Results, measure
+from tooltrace_pytest.extras.server.measuring import Measured, measure
+from tooltrace_pytest.extras.server.results import Results
 from tooltrace_pytest.extras.server.schemas import UNFINISHED, Ending, Order
 from tooltrace_pytest.extras.server.tables import Experiment, Sweep
 from tooltrace_pytest.host.facts import timestamp
@@ -81,16 +83,16 @@ class ExperimentQueue:
             if self._stopping.is_set():
                 return
             plans = read_plans(out)
-            sweep = measure(out, plans[-1]) if plans else None
+            measured = measure(out, plans[-1]) if plans else None
         except SQLAlchemyError:
             raise
         except Exception as failure:  # Claiming it again would only fail again, and hold a worker for ever.
             _log.warning(
                 "%s cannot go on: %s", experiment.id, failure, exc_info=not isinstance(failure, ToolTraceError)
             )
-            sweep, error = None, str(failure) or repr(failure)
+            measured, error = None, str(failure) or repr(failure)
         with self._database.changing(experiment.workspace_id, _ACTOR) as scope:
-            self._store_outcome(scope, scope.get(Experiment, experiment.id), sweep, error)
+            self._store_outcome(scope, scope.get(Experiment, experiment.id), measured, error)
 
     def _run(self, experiment: Experiment, out: Path) -> str | None:
         """Why it could not be run to its end, if so. A child that a signal ended is resumed."""
@@ -118,17 +120,20 @@ class ExperimentQueue:
         with self._database.reading(experiment.workspace_id) as scope:
             return scope.get(Experiment, experiment.id).status == "running" and not self._stopping.is_set()
 
-    def _store_outcome(self, scope: Scope, experiment: Experiment, sweep: Sweep | None, error: str | None) -> None:
-        if sweep and not scope.find(Sweep, sweep.id):
+    def _store_outcome(
+        self, scope: Scope, experiment: Experiment, measured: Measured | None, error: str | None
+    ) -> None:
+        if measured and not scope.find(Sweep, (sweep := measured.sweep).id):
             sweep.label, sweep.folder = experiment.order["task_pack"], experiment.folder
             sweep.created_by = experiment.created_by
-            scope.add(sweep)
+            add_sweep(scope, sweep, measured.tasks)
             experiment.sweep_id, experiment.folder = sweep.id, None
             experiment.progress = {
                 "planned": sum(rate["planned"] for rate in sweep.rates),
                 "finished": sum(rate["n"] + rate["errored"] for rate in sweep.rates),
             }
-            error = error or "; ".join(sweep.problems)
+            causes = dict.fromkeys(rate["cause"] for rate in sweep.rates if rate["cause"] and sweep.problems)
+            error = error or "; ".join([*sweep.problems, *causes])
         if experiment.status == "cancelling":
             finish(scope, experiment, "cancelled")
         elif error:

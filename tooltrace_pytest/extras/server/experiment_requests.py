@@ -1,7 +1,8 @@
 """Resolving an experiment request to one of the operator's agents and packs, within the workspace's policy."""
 
+import math
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import Annotated
 
@@ -10,9 +11,11 @@ from pydantic import Field
 from tooltrace_pytest.api.text import did_you_mean
 from tooltrace_pytest.extras.server.config import AgentOffer, Config, offered
 from tooltrace_pytest.extras.server.errors import ApiError
+from tooltrace_pytest.extras.server.names import Name
+from tooltrace_pytest.extras.server.pack_listing import OfferedTask
 from tooltrace_pytest.extras.server.results import MAX_TRIALS
-from tooltrace_pytest.extras.server.schemas import Input, Name, Order, Policy, Words
-from tooltrace_pytest.extras.server.subprocesses import Catalogue
+from tooltrace_pytest.extras.server.schemas import Input, Order, Policy, Words
+from tooltrace_pytest.extras.server.subprocesses import TESTS, Catalogue
 
 
 class ExperimentRequest(Input):
@@ -23,6 +26,7 @@ class ExperimentRequest(Input):
     provider: Words | None = None
     model: Words | None = None
     task_pack: Words | None = None
+    matrix: Words | None = None
     tasks: Annotated[list[Words], Field(min_length=1)] | None = None
     network_mode: Words = "offline"
     runs: Annotated[int, Field(ge=1, le=MAX_TRIALS)] = 1
@@ -30,32 +34,54 @@ class ExperimentRequest(Input):
     budget: Annotated[float, Field(gt=0, le=10**9)] | None = None
 
 
-def order_for(asked: ExperimentRequest, policy: Policy, config: Config, catalogue: Catalogue) -> Order:
+def order_for(asked: ExperimentRequest, policy: Policy, config: Config, catalogue: Catalogue) -> tuple[Order, int]:
+    """And the number of its trials."""
     # First as asked, so that a forbidden model is a violation whether or not the operator offers it.
-    _enforce(policy, asked.provider, asked.model, asked.task_pack, asked.network_mode)
-    agents = offered(config.agents, asked.workspace_id)
-    name = _only_match("agent", [name for name, offer in agents.items() if _matches(asked, name, offer)], agents)
+    _enforce(policy, asked.provider, [asked.model], asked.task_pack, asked.network_mode)
     packs = offered(config.packs, asked.workspace_id)
     pack = _only_match("task_pack", [name for name in packs if asked.task_pack in (None, name)], packs)
-    agent, known = agents[name], {task.id: task for task in catalogue[pack]}
-    for task_id in sorted(set(asked.tasks or ()) - known.keys()):
-        raise ApiError(400, f"the pack {pack} has no task {task_id!r}{did_you_mean(task_id, known)}")
-    tasks = [known[task_id] for task_id in sorted(set(asked.tasks or known))]
-    if not 0 < len(tasks) * asked.runs <= MAX_TRIALS:
+    tasks = _chosen_tasks(asked, pack, catalogue[pack])
+    name, agent = _chosen_agent(asked, config, tasks)
+    matrices, axes = offered(config.matrices, asked.workspace_id), {}
+    if asked.matrix:
+        axes = matrices[_only_match("matrix", [each for each in matrices if each == asked.matrix], matrices)].axes
+    cells = math.prod(map(len, axes.values()))
+    trials = sum(  # A reference solution is the same in every cell, and runs once.
+        task.copies * (task.runs or asked.runs) * (cells if task.is_python or agent.agent != "scripted" else 1)
+        for task in tasks
+    )
+    if not 0 < trials <= MAX_TRIALS:
         raise ApiError(400, f"an experiment may plan from 1 to {MAX_TRIALS:,} trials")
     tools = sorted({tool for task in tasks for tool in task.allowed_tools})
-    _enforce(
-        policy, agent.provider, agent.model or name, pack, asked.network_mode, tools, bool(agent.config.get("network"))
-    )
-    return Order(
+    models = [str(each) for each in axes.get("model", [agent.model or name])]
+    has_network = any(axes.get("network", [agent.config.get("network")]))
+    _enforce(policy, agent.provider, models, pack, asked.network_mode, tools, has_network)
+    order = Order(
         agent=name,
         provider=agent.provider,
-        model=agent.model,
+        model=None if "model" in axes else agent.model,
         task_pack=pack,
         tasks=[task.id for task in tasks],
         seed=secrets.randbits(31) if asked.seed is None else asked.seed,
-        **asked.model_dump(include={"network_mode", "runs", "budget"}),
+        **asked.model_dump(include={"network_mode", "runs", "budget", "matrix"}),
     )
+    return order, trials
+
+
+def _chosen_tasks(asked: ExperimentRequest, pack: str, tasks: Sequence[OfferedTask]) -> list[OfferedTask]:
+    known = {task.id: task for task in tasks}
+    for task_id in sorted(set(asked.tasks or ()) - known.keys()):
+        raise ApiError(400, f"the pack {pack} has no task {task_id!r}{did_you_mean(task_id, known)}")
+    return [known[task_id] for task_id in sorted(set(asked.tasks or known))]
+
+
+def _chosen_agent(asked: ExperimentRequest, config: Config, tasks: Sequence[OfferedTask]) -> tuple[str, AgentOffer]:
+    calls_its_own = bool(tasks) and all(task.is_python for task in tasks) and TESTS not in config.agents
+    if calls_its_own and asked.agent in (None, TESTS) and not (asked.provider or asked.model):
+        return TESTS, AgentOffer(agent=TESTS)
+    agents = offered(config.agents, asked.workspace_id)
+    name = _only_match("agent", [name for name, offer in agents.items() if _matches(asked, name, offer)], agents)
+    return name, agents[name]
 
 
 def _matches(asked: ExperimentRequest, name: str, offer: AgentOffer) -> bool:
@@ -74,7 +100,7 @@ def _only_match(what: str, matches: list[str], choices: Iterable[str]) -> str:
 def _enforce(
     policy: Policy,
     provider: str | None,
-    model: str | None,
+    models: Sequence[str | None],
     pack: str | None,
     mode: str,
     tools: Iterable[str] = (),
@@ -84,7 +110,7 @@ def _enforce(
         f"the {kind} {value!r} is not allowed"
         for kind, values, allowed in (
             ("provider", [provider], policy.allowed_providers),
-            ("model", [model], policy.allowed_models),
+            ("model", models, policy.allowed_models),
             ("task pack", [pack], policy.allowed_task_packs),
             ("tool", tools, policy.allowed_tools),
             ("network mode", [mode], policy.network_modes),

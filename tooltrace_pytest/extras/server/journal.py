@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from tooltrace_pytest.extras.server.database import Scope
 from tooltrace_pytest.extras.server.event_types import EventType, WebhookPayload
-from tooltrace_pytest.extras.server.schemas import AuditView
+from tooltrace_pytest.extras.server.schemas import AuditLog, AuditView
 from tooltrace_pytest.extras.server.tables import AuditEntry, Delivery, Event, Webhook, new_id
 from tooltrace_pytest.host.facts import timestamp
 
@@ -44,6 +44,15 @@ def emit_event(scope: Scope, kind: EventType, subject: str) -> None:
     for webhook in scope.newest(Webhook):
         if any(fnmatchcase(kind, pattern) for pattern in webhook.events):
             scope.add(Delivery(id=new_id("dlv"), webhook_id=webhook.id, body=body))
+
+
+def audit_log(scope: Scope, limit: int, offset: int) -> AuditLog:
+    """Newest first."""
+    head = scope.workspace.audit_head
+    broken_at = first_break(scope.workspace.id, whole_chain(scope), head)
+    newest = select(AuditEntry).order_by(AuditEntry.seq.desc()).limit(limit).offset(offset)
+    entries = AuditView.each(scope.session.scalars(newest))
+    return AuditLog(entries=entries, limit=limit, chain_verified=not broken_at, broken_at=broken_at, head=head)
 
 
 def whole_chain(scope: Scope) -> Iterable[AuditEntry]:

@@ -1,21 +1,51 @@
 """Publishing named baselines. Every gate that fetches a name then compares with the new one."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
-from tooltrace_pytest.api.text import one_line
+from sqlalchemy import select
+
+from tooltrace_pytest.api.text import did_you_mean, one_line
 from tooltrace_pytest.extras.server.database import Scope
 from tooltrace_pytest.extras.server.errors import as_bad_request
 from tooltrace_pytest.extras.server.journal import record
+from tooltrace_pytest.extras.server.names import Label, Name
 from tooltrace_pytest.extras.server.results import Results
-from tooltrace_pytest.extras.server.schemas import BaselineProposal
+from tooltrace_pytest.extras.server.schemas import BaselineProposal, Input
 from tooltrace_pytest.extras.server.tables import Baseline
 from tooltrace_pytest.host.facts import timestamp
 from tooltrace_pytest.results.baselines import baseline_path, read_baseline, write_baseline
+from tooltrace_pytest.results.recordings import write_replies
 from tooltrace_pytest.results.sides import Side
+from tooltrace_pytest.results.stored_sides import load_sides
+from tooltrace_pytest.results.team_server import BASELINE_FILE, REPLIES_FILE
 
 PUBLISH = "publish_baseline"
+
+
+class FromSweep(Input):
+    name: Label
+    sweep_id: Name
+
+
+class Draft(NamedTuple):
+    """A baseline that is not stored yet, and the file of its recorded replies."""
+
+    baseline: Baseline
+    replies: Path | None = None
+
+
+@contextmanager
+def from_sweep(name: str, folder: Path, results: Results) -> Iterator[Draft]:
+    """Its replies last as long as the block."""
+    with results.scratch() as scratch:
+        with as_bad_request(folder, scratch):
+            sides = load_sides(str(folder), folder, with_recordings=True)
+            draft = Draft(from_sides(name, sides, results), write_replies(scratch / BASELINE_FILE, sides))
+        yield draft
 
 
 def from_sides(name: str, sides: Sequence[Side], results: Results) -> Baseline:
@@ -30,9 +60,13 @@ def from_sides(name: str, sides: Sequence[Side], results: Results) -> Baseline:
 
 
 def from_file(name: str, content: bytes, results: Results) -> Baseline:
+    return from_sides(name, sides_in(content, results), results)
+
+
+def sides_in(content: bytes, results: Results) -> list[Side]:
     with results.scratch() as scratch, as_bad_request(scratch):
-        (file := scratch / "baseline.json").write_bytes(content)
-        return from_sides(name, read_baseline(file), results)
+        (file := scratch / BASELINE_FILE).write_bytes(content)
+        return read_baseline(file)
 
 
 def proposal_of(baseline: Baseline) -> BaselineProposal:
@@ -42,8 +76,21 @@ def proposal_of(baseline: Baseline) -> BaselineProposal:
     )
 
 
-def publish(scope: Scope, baseline: Baseline, author: str) -> Baseline:
+def keep_replies(results: Results, file: Path) -> str:
+    """Moves it among the results, and returns the name of its folder."""
+    results.path(name := results.new_name()).mkdir()
+    file.rename(results.path(name) / REPLIES_FILE)
+    return name
+
+
+def publish(scope: Scope, results: Results, baseline: Baseline, author: str) -> None:
     """Replaces any baseline of that name."""
+    if old := scope.find(Baseline, baseline.id):
+        results.remove(scope, old.replies)
     baseline.workspace_id, baseline.created_by, baseline.created_at = scope.workspace.id, author, timestamp()
     record(scope, "baseline.published", baseline.id, f"sha256 {proposal_of(baseline).sha256}")
-    return scope.session.merge(baseline)
+    scope.session.merge(baseline)
+
+
+def hint_for(scope: Scope, name: str) -> str:
+    return did_you_mean(name, scope.session.scalars(select(Baseline.id).limit(1000)))

@@ -6,7 +6,7 @@ from sqlalchemy import func, select
 from tooltrace_pytest.extras.server.database import Scope
 from tooltrace_pytest.extras.server.errors import ApiError
 from tooltrace_pytest.extras.server.schemas import QuotaLimits
-from tooltrace_pytest.extras.server.tables import Sweep
+from tooltrace_pytest.extras.server.tables import Approval, Baseline, Sweep
 from tooltrace_pytest.host.facts import timestamp
 
 
@@ -26,13 +26,13 @@ class Quota(BaseModel):
 
 
 def quota_of(scope: Scope) -> Quota:
-    workspace = scope.workspace
+    workspace, sizes = scope.workspace, (Sweep.bytes, Baseline.replies_bytes, Approval.replies_bytes)
     return Quota(
         limits=Allowed(**workspace.quota_limits, runs_per_day=workspace.policy["max_runs_per_day"]),
         used=Used(
             runs=workspace.runs_used,
             runs_per_day=workspace.runs_that_day if workspace.day == _today() else 0,
-            storage_bytes=scope.session.scalar(select(func.sum(Sweep.bytes))) or 0,
+            storage_bytes=sum(scope.session.scalar(select(func.sum(size))) or 0 for size in sizes),
         ),
     )
 

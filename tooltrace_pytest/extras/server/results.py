@@ -1,24 +1,24 @@
 """Sweeps on the server's disk. Each has a folder with a random name, so no caller's text is ever part of a path."""
 
-import os
 import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
 from tooltrace_pytest.api.errors import BundleError
-from tooltrace_pytest.api.text import one_line
 from tooltrace_pytest.extras.server.archives import MAX_NAME_BYTES
-from tooltrace_pytest.extras.server.schemas import Moment, Name, Rate, moment
+from tooltrace_pytest.extras.server.database import Scope
+from tooltrace_pytest.extras.server.errors import ApiError
+from tooltrace_pytest.extras.server.names import Name
+from tooltrace_pytest.extras.server.schemas import Moment
+from tooltrace_pytest.extras.server.sweep_files import chosen_plan, own_files
 from tooltrace_pytest.extras.server.tables import Sweep
-from tooltrace_pytest.results.bundles.plans import Plan, find_plan, plan_path, read_plans
-from tooltrace_pytest.results.loader import stored_ending, stored_trials, verified_ledger
-from tooltrace_pytest.results.sweep_report import report_on, report_path, write_report
+from tooltrace_pytest.results.bundles.plans import Plan, find_plan, read_plans
 
 MAX_TRIALS = 100_000
 
@@ -37,8 +37,14 @@ class Results:
     def path(self, name: str) -> Path:
         return self._kept / name
 
-    def remove(self, name: str) -> None:
-        shutil.rmtree(self.path(name), ignore_errors=True)
+    def folder_of(self, sweep: Sweep) -> Path:
+        if not sweep.folder:
+            raise ApiError(404, f"only the figures of sweep {sweep.id} were imported; upload its archive")
+        return self.path(sweep.folder)
+
+    def remove(self, scope: Scope, *names: str | None) -> None:
+        """Once the transaction is committed."""
+        scope.after_commit += [partial(shutil.rmtree, self.path(name), True) for name in names if name]
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
@@ -50,14 +56,11 @@ def take_sweep(unpacked: Path, sweep_id: str | None, into: Path) -> Plan:
     """Move one sweep's own files out of an uploaded folder, which may hold other things."""
     while len(inside := list(unpacked.iterdir())) == 1 and inside[0].is_dir():
         unpacked = inside[0]
-    if not (plans := read_plans(unpacked)):
+    if not read_plans(unpacked):
         raise BundleError("the archive has no plan-*.json; pack a results folder with `tar -czf FILE -C FOLDER .`")
-    plan = find_plan(unpacked, sweep_id) if sweep_id else max(plans, key=lambda p: (not p.shard, p.created_at))
-    _check_plan(plan)
-    names = {entry.bundle_name(index) for entry in plan.entries for index in range(entry.runs + entry.confirmations)}
-    names |= {plan_path(unpacked, plan.sweep_id).name, report_path(unpacked, plan.sweep_id).name}
+    _check_plan(plan := chosen_plan(unpacked, sweep_id))
     into.mkdir()
-    for name in names & set(os.listdir(unpacked)):
+    for name in own_files(unpacked, plan):
         (unpacked / name).rename(into / name)
     return find_plan(into, plan.sweep_id)
 
@@ -78,23 +81,3 @@ def _check_plan(plan: Plan) -> None:
         TypeAdapter(tuple[Name, Moment]).validate_python((plan.sweep_id, plan.created_at))
     except ValueError:
         raise BundleError("the plan's sweep_id or created_at is not one that a sweep writes") from None
-
-
-def measure(folder: Path, plan: Plan) -> Sweep:
-    """The sweep's row. Its figures come from the bundles, each checked whole, and not from its own report.
-
-    Only the report knows what the gate and the tests made of them, so its verdict is kept if that is red.
-    """
-    ledger = verified_ledger(stored_trials(folder, plan.entries, with_skipped=True, with_confirmations=True))
-    ending = stored_ending(folder, plan)
-    report = report_on(plan, ledger, ending.stopped)
-    if not report_path(folder, plan.sweep_id).exists():
-        write_report(folder, report, plan, ledger)
-    rates = [Rate(agent=one_line(agent, 200), **each.overall.model_dump()) for agent, each in report.agents.items()]
-    return Sweep(
-        id=plan.sweep_id,
-        rates=[rate.model_dump() for rate in rates],
-        problems=[one_line(problem, 500) for problem in dict.fromkeys([*report.problems, *ending.why_red])],
-        bytes=sum(file.stat().st_size for file in folder.rglob("*") if file.is_file()),
-        ran_at=moment(datetime.fromisoformat(plan.created_at)),
-    )

@@ -9,8 +9,6 @@ Role = Literal["viewer", "auditor", "runner", "service_account", "task_author", 
 class Right(StrEnum):
     OPEN = "open"
     """Needs no token."""
-    BROWSE = "browse"
-    """Reading a page, which is all that a sign-in cookie allows."""
     READ = "read"
     AUDIT = "audit"
     RUN = "run"
@@ -19,7 +17,7 @@ class Right(StrEnum):
     ADMINISTER = "administer"
 
 
-_READING = frozenset({Right.BROWSE, Right.READ})
+_READING = frozenset({Right.READ})
 _RUNNING = _READING | {Right.RUN}
 RIGHTS: dict[Role, frozenset[Right]] = {
     "viewer": _READING,

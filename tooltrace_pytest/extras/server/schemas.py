@@ -6,11 +6,10 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field, JsonValue
 
+from tooltrace_pytest.extras.server.names import Commit, Label, Name, UserName
 from tooltrace_pytest.extras.server.rights import Role
+from tooltrace_pytest.results.sweep_report import BuildVerdict
 
-Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,59}$")]
-UserName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.@+-]{0,99}$")]
-Label = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_./-]{0,199}$")]
 Words = Annotated[str, Field(min_length=1, max_length=200)]
 Count = Annotated[int, Field(ge=0, le=2**53)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -90,6 +89,7 @@ class Order(BaseModel):
     runs: Count
     seed: Count
     budget: float | None
+    matrix: Name | None = None
 
 
 class Progress(BaseModel):
@@ -123,6 +123,15 @@ class Rate(View):
     rate: Share | None
     ci_low: Share | None
     ci_high: Share | None
+    model: str | None = Field(default=None, description="The one in its config, or else those that answered.")
+    answered_by: list[str] = Field(default=[], description="The models that answered, as their providers name them.")
+    cost_per_trial: Annotated[float, Field(ge=0, le=1e60)] | None = None
+    verdict: BuildVerdict | None = Field(default=None, description="Its own. Null if the sweep's files hold none.")
+    cause: str | None = Field(default=None, description="Why most of its errored trials were.")
+
+    @property
+    def status(self) -> str:
+        return self.verdict.status if self.verdict else "unknown"
 
 
 class SweepView(View):
@@ -130,6 +139,8 @@ class SweepView(View):
     label: Label
     rates: list[Rate]
     problems: list[str]
+    verdict: BuildVerdict | None = Field(default=None, description="Null if its files hold none.")
+    commit: Commit | None = None
     has_files: bool
     ran_at: Moment
     created_by: UserName
@@ -141,6 +152,7 @@ class BaselineView(View):
     agent: str
     tasks: Count
     runs: Count
+    has_replies: bool = False
     created_by: UserName
     created_at: Moment
 
@@ -170,7 +182,8 @@ class ApprovalView(View):
     action: Words
     # Always read as the first, so that no key is dropped. The others describe the server's own two actions.
     payload: dict[str, JsonValue] | TaskProposal | BaselineProposal = Field(union_mode="left_to_right")
-    status: Literal["pending", "approved", "rejected"]
+    status: Literal["pending", "approved", "rejected", "superseded"]
+    superseded_by: Name | None = Field(default=None, description="The newer request that was approved in its place.")
     reviews: list[Review]
     created_by: UserName
     created_at: Moment
@@ -189,3 +202,12 @@ class AuditView(View):
     detail: str
     previous_hash: str
     hash: str
+
+
+class AuditLog(BaseModel):
+    entries: list[AuditView]
+    limit: int
+    chain_verified: bool
+    """Of the whole log, however few entries are shown."""
+    broken_at: int | None
+    head: str

@@ -11,11 +11,11 @@ from pydantic import BaseModel, ValidationError
 
 from tooltrace_pytest.api.answers import Answer
 from tooltrace_pytest.api.errors import UsageError
-from tooltrace_pytest.api.text import first_problem
-from tooltrace_pytest.extras.server.accounts import Issued, make_admin
-from tooltrace_pytest.extras.server.config import Config, make_data_folder, read_config
-from tooltrace_pytest.extras.server.database import open_database
-from tooltrace_pytest.extras.server.schemas import Name, UserName
+from tooltrace_pytest.extras.server.accounts import MadeAdmin, make_admin
+from tooltrace_pytest.extras.server.config import DEFAULT_FILE, Config, make_data_folder, read_config
+from tooltrace_pytest.extras.server.database import Database, open_database
+from tooltrace_pytest.extras.server.history import index_older_sweeps
+from tooltrace_pytest.extras.server.names import Name, UserName, problem_in
 from tooltrace_pytest.extras.server.services import Services
 from tooltrace_pytest.extras.server.subprocesses import read_catalogue
 from tooltrace_pytest.results.bundles.locks import sole_holder
@@ -65,19 +65,35 @@ def serve(config_file: Path | None, host: str, port: int) -> Stopped:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, http_server.handle_exit)
         url = f"http://{f'[{host}]' if ':' in host else host}:{listening.getsockname()[1]}"
+        for note in _notes_on(database, config, config_file):
+            _log.info("%s", note)
+        index_older_sweeps(database, services.results, lambda: http_server.should_exit)
         _log.info("serving %s from %s", url, config.data)
         with services.working():
             http_server.run([listening])
     return Stopped(url=url)
 
 
-def add_admin(config_file: Path | None, workspace: str, user: str) -> Issued:
+def add_admin(config_file: Path | None, workspace: str, user: str) -> MadeAdmin:
     try:
         _Admin(workspace=workspace, user=user)
     except ValidationError as failure:
-        raise UsageError(f"--{first_problem(failure.errors())}") from None
-    with closing(open_database(read_config(config_file))) as database:
-        return make_admin(database, workspace, user)
+        raise UsageError(f"--{problem_in(failure.errors())}") from None
+    with closing(open_database(config := read_config(config_file))) as database:
+        admin = make_admin(database, workspace, user)
+        admin.notes[:0] = _notes_on(database, config, config_file)
+        return admin
+
+
+def _notes_on(database: Database, config: Config, config_file: Path | None) -> list[str]:
+    """From the wrong folder, both commands would otherwise start afresh in silence."""
+    if not database.is_new:
+        return []
+    where = f"the one that {config.database_url_env} names" if config.database_url_env else config.data / "server.db"
+    notes = [f"made a new, empty database: {where}"]
+    if not (config_file or DEFAULT_FILE.exists()):
+        notes.append(f"there is no {DEFAULT_FILE} here; for a server that exists, run in its folder or give --config")
+    return notes
 
 
 def sole_server(config: Config) -> AbstractContextManager[None]:

@@ -7,36 +7,36 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from pydantic import BaseModel, TypeAdapter
-
 from tooltrace_pytest.api.errors import UsageError, error_with_code
 from tooltrace_pytest.extras.server.config import Config, PackOffer
+from tooltrace_pytest.extras.server.pack_listing import OfferedTask, PackListing
 from tooltrace_pytest.extras.server.schemas import Order
 from tooltrace_pytest.host.processes import ProcessTree
 
 _GRACE_SECONDS = 20
-
-
-class OfferedTask(BaseModel):
-    id: str
-    allowed_tools: list[str]
-
+TESTS = "tests"
+"""In an order, in place of an agent: Python tasks call their own."""
 
 Catalogue = Mapping[str, list[OfferedTask]]
 """By the operator's name for each pack."""
 
 
 class TooltraceProcess(ProcessTree):
-    """A `tooltrace` command. By its `owner`, a restarted server finds whatever is left of it."""
+    """A command on one of the packs. By its `owner`, a restarted server finds whatever is left of it."""
 
-    def __init__(self, config: Config, command: str, options: Mapping[str, object], owner: Path) -> None:
-        options = {"trust": "isolated", "allow_plugin": config.experiments.allow_plugin, "json": True, **options}
+    def __init__(
+        self, config: Config, command: list[str], pack: PackOffer, options: Mapping[str, object], owner: Path
+    ) -> None:
+        isolated = {"trust": "isolated", "allow_plugin": config.experiments.allow_plugin}
+        options = {**({} if pack.project else isolated), "path": pack.path, "pack": pack.pack, "json": True, **options}
         flags = [flag for name, value in options.items() for flag in _flags(name, value)]
         inherited = {name: value for name, value in os.environ.items() if name not in config.secret_variables}
         (empty := config.data / "empty").mkdir(parents=True, exist_ok=True)  # So that no project's packs/ joins in.
+        if pack.project and not pack.project.is_dir():
+            raise UsageError(f"there is no folder {pack.project}")
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
-        argv = [sys.executable, "-P", "-m", "tooltrace_pytest", command, *flags]
-        super().__init__(argv, owner=owner, env=inherited, cwd=empty, stdout=self._output)
+        argv = [sys.executable, "-P", "-m", *command, *flags]
+        super().__init__(argv, owner=owner, env=inherited, cwd=pack.project or empty, stdout=self._output)
 
     def output(self) -> bytes:
         self._output.seek(0)
@@ -61,33 +61,30 @@ def _flags(name: str, value: object) -> list[str]:
     return [f"{flag}={each}" for each in (value if isinstance(value, list) else [value]) if each is not None]
 
 
-def _source(pack: PackOffer) -> dict[str, object]:
-    return {"path": pack.path, "pack": pack.pack}
-
-
 def read_catalogue(config: Config) -> Catalogue:
     catalogue = {}
     for name, pack in config.packs.items():
-        with TooltraceProcess(config, "tasks", _source(pack), config.data / "empty") as child:
+        with TooltraceProcess(config, [PackListing.__module__], pack, {}, config.data / "empty") as child:
             if code := child.wait():
                 raise error_with_code(code, f"cannot offer the pack {name!r}: {child.error_message()}")
-            catalogue[name] = TypeAdapter(list[OfferedTask]).validate_json(child.output())
+            catalogue[name] = PackListing.model_validate_json(child.output()).tasks
     return catalogue
 
 
 def benchmark(config: Config, order: Order, out: Path, *, resume: bool) -> TooltraceProcess:
-    if order.agent not in config.agents or order.task_pack not in config.packs:
-        raise UsageError("its agent or pack is no longer in the server's config")
-    offer = config.agents[order.agent]
+    offer, pack = config.agents.get(order.agent), config.packs.get(order.task_pack)
+    matrix = config.matrices.get(order.matrix or "")
+    if not pack or not (offer or (pack.project and order.agent == TESTS)) or (order.matrix and not matrix):
+        raise UsageError("its agent, pack or matrix is no longer in the server's config")
     options = {
-        "agent": f"{order.agent}={offer.agent}",
-        "agent_config": json.dumps(offer.config),
-        **_source(config.packs[order.task_pack]),
+        **({"agent": f"{order.agent}={offer.agent}", "agent_config": json.dumps(offer.config)} if offer else {}),
+        "matrix": matrix.flags if matrix else "",  # Not a project's own, which the quota has not counted.
+        "baseline": "",  # Nor its gate, which would add trials.
         "task": order.tasks,
         **order.model_dump(include={"runs", "seed", "budget"}),
-        **config.experiments.model_dump(exclude={"workers"}),
+        **config.experiments.model_dump(exclude={"workers", "allow_plugin"}),
         "out": out,
         "resume": "latest" if resume else None,
         "summary": True,
     }
-    return TooltraceProcess(config, "benchmark", options, out)
+    return TooltraceProcess(config, ["tooltrace_pytest", "benchmark"], pack, options, out)

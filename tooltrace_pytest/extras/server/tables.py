@@ -3,7 +3,7 @@
 import secrets
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, ForeignKey, ForeignKeyConstraint, MetaData, Text
+from sqlalchemy import JSON, BigInteger, Double, ForeignKey, ForeignKeyConstraint, Index, MetaData, Text, false
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from tooltrace_pytest.extras.server.rights import Role
@@ -69,8 +69,19 @@ class SignIn(Named):
     expires_at: Mapped[str]
 
 
+class UsedForm(Named):
+    """A form that has been acted on. Sending it again only leads to the same page."""
+
+    __tablename__ = "used_forms"
+    __table_args__ = (Index("ix_used_forms_by_age", "workspace_id", "created_at"),)
+    location: Mapped[str]
+    salt: Mapped[str]
+    """With the browser's cookie, which the server does not keep, it gives any token that the form issued."""
+
+
 class Experiment(Named):
     __tablename__ = "experiments"
+    __table_args__ = (Index("ix_experiments_by_age", "workspace_id", "created_at"),)
     status: Mapped[str] = mapped_column(index=True)
     order: Mapped[dict[str, Any]] = mapped_column("ordered")
     progress: Mapped[dict[str, Any]]
@@ -83,6 +94,7 @@ class Experiment(Named):
 
 class Sweep(Named):
     __tablename__ = "sweeps"
+    __table_args__ = (Index("ix_sweeps_by_age", "workspace_id", "created_at"),)
     label: Mapped[str]
     rates: Mapped[list[Any]]
     problems: Mapped[list[Any]]
@@ -91,13 +103,76 @@ class Sweep(Named):
     bytes: Mapped[int] = mapped_column(default=0)
     ran_at: Mapped[str]
     created_by: Mapped[str]
+    verdict: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
+    commit: Mapped[str | None] = mapped_column("commit_id")
+    is_indexed: Mapped[bool] = mapped_column(server_default=false())
+    """False for one that release 0.1.0 stored, until its files have been read for the history."""
 
     @property
     def has_files(self) -> bool:
         return self.folder is not None
 
 
-class Baseline(Named):
+class Series(Owned):
+    """The sweeps whose rates compare: those of one label, agent and model."""
+
+    __tablename__ = "series"
+    __table_args__ = (Index("ix_series_by_age", "workspace_id", "last_ran_at"),)
+    id: Mapped[str] = mapped_column(primary_key=True)
+    label: Mapped[str]
+    agent: Mapped[str]
+    model: Mapped[str | None]
+    last_ran_at: Mapped[str]
+
+
+def _goes_with_its_sweep() -> ForeignKeyConstraint:
+    return ForeignKeyConstraint(["workspace_id", "sweep_id"], ["sweeps.workspace_id", "sweeps.id"], ondelete="CASCADE")
+
+
+class Point(Owned):
+    """One agent's part of a sweep. It repeats what the history shows, so that a page need not read the sweep."""
+
+    __tablename__ = "points"
+    __table_args__ = (_goes_with_its_sweep(), Index("ix_points_by_series", "workspace_id", "series_id", "ran_at"))
+    sweep_id: Mapped[str] = mapped_column(primary_key=True)
+    series_id: Mapped[str] = mapped_column(primary_key=True)
+    ran_at: Mapped[str]
+    commit: Mapped[str | None] = mapped_column("commit_id")
+    has_files: Mapped[bool]
+    rate: Mapped[dict[str, Any]]
+
+
+class TaskPoint(Owned):
+    """One task's part of a point."""
+
+    __tablename__ = "task_points"
+    __table_args__ = (
+        _goes_with_its_sweep(),
+        Index("ix_task_points_by_task", "workspace_id", "series_id", "task_id", "ran_at", "passed"),
+    )
+    sweep_id: Mapped[str] = mapped_column(primary_key=True)
+    series_id: Mapped[str] = mapped_column(primary_key=True)
+    task_id: Mapped[str] = mapped_column(primary_key=True)
+    ran_at: Mapped[str]
+    fingerprint: Mapped[str]
+    planned: Mapped[int]
+    n: Mapped[int]
+    passed: Mapped[int]
+    cost_per_trial: Mapped[float | None] = mapped_column(Double)
+
+
+class HoldsReplies(Named):
+    __abstract__ = True
+    replies: Mapped[str | None]
+    """The folder, among the results, of a baseline's recorded replies."""
+    replies_bytes: Mapped[int] = mapped_column(server_default="0")
+
+    @property
+    def has_replies(self) -> bool:
+        return self.replies is not None
+
+
+class Baseline(HoldsReplies):
     __tablename__ = "baselines"
     agent: Mapped[str]
     tasks: Mapped[int]
@@ -106,7 +181,7 @@ class Baseline(Named):
     created_by: Mapped[str]
 
 
-class Approval(Named):
+class Approval(HoldsReplies):
     __tablename__ = "approvals"
     action: Mapped[str]
     payload: Mapped[dict[str, Any]]
@@ -117,6 +192,7 @@ class Approval(Named):
     created_by: Mapped[str]
     decided_by: Mapped[str | None]
     decided_at: Mapped[str | None]
+    superseded_by: Mapped[str | None]
 
 
 class Webhook(Named):

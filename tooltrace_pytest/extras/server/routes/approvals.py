@@ -1,21 +1,18 @@
-"""Requests that reviewers advise on and an admin decides."""
-
-from typing import Annotated, Any
+"""Asking for approval, advising and deciding."""
 
 from pydantic import BaseModel, Field, JsonValue, StrictBool
 
-from tooltrace_pytest.extras.server import publishing
+from tooltrace_pytest.extras.server import approvals
 from tooltrace_pytest.extras.server.access_control import Caller, Pagination, Server, guarded_router, needs
-from tooltrace_pytest.extras.server.database import Scope
+from tooltrace_pytest.extras.server.approvals import ADD_TASK, Advice, ask
 from tooltrace_pytest.extras.server.errors import ApiError
-from tooltrace_pytest.extras.server.journal import record
+from tooltrace_pytest.extras.server.names import Name
+from tooltrace_pytest.extras.server.publishing import PUBLISH
 from tooltrace_pytest.extras.server.rights import Right
-from tooltrace_pytest.extras.server.schemas import ApprovalView, Input, Name, Review, TaskProposal, Words
-from tooltrace_pytest.extras.server.tables import Approval, new_id
-from tooltrace_pytest.host.facts import timestamp
+from tooltrace_pytest.extras.server.schemas import ApprovalView, Input, TaskProposal, Words
+from tooltrace_pytest.extras.server.tables import Approval
 from tooltrace_pytest.tasks.document import DocumentError, parse_document
 
-_ADD_TASK = "add_task"
 router = guarded_router()
 
 
@@ -23,11 +20,6 @@ class Asking(Input):
     workspace_id: Name
     action: Words
     payload: dict[str, JsonValue] = Field(default={})
-
-
-class Advice(Input):
-    recommend: StrictBool
-    comment: Annotated[str, Field(max_length=10_000)] = ""
 
 
 class Decision(Input):
@@ -38,23 +30,11 @@ class Approvals(BaseModel):
     approvals: list[ApprovalView]
 
 
-def ask(scope: Scope, action: str, payload: dict[str, Any]) -> Approval:
-    scope.add(approval := Approval(id=new_id("apr"), action=action, payload=payload, created_by=scope.actor))
-    record(scope, "approval.requested", approval.id, action)
-    return approval
-
-
-def _pending(scope: Scope, request_id: str) -> Approval:
-    if (approval := scope.get(Approval, request_id)).status != "pending":
-        raise ApiError(409, f"the request was already {approval.status}")
-    return approval
-
-
 @router.post("/approvals", status_code=201, **needs(Right.RUN))
 def request_approval(asking: Asking, caller: Caller) -> ApprovalView:
     """For an action of your own. The server keeps the decision, and does nothing else with it."""
     with caller.changing(asking.workspace_id) as scope:
-        if asking.action in (publishing.PUBLISH, _ADD_TASK):
+        if asking.action in (PUBLISH, ADD_TASK):
             raise ApiError(400, f"the action {asking.action} is asked for through its own route")
         return ApprovalView.model_validate(ask(scope, asking.action, asking.payload))
 
@@ -67,7 +47,7 @@ def propose_task(proposal: TaskProposal, caller: Caller) -> ApprovalView:
     except DocumentError as error:
         raise ApiError(400, f"yaml, line {error.line}: {error}") from None
     with caller.changing() as scope:
-        return ApprovalView.model_validate(ask(scope, _ADD_TASK, proposal.model_dump()))
+        return ApprovalView.model_validate(ask(scope, ADD_TASK, proposal.model_dump()))
 
 
 @router.get("/approvals", **needs(Right.READ))
@@ -80,22 +60,11 @@ def list_approvals(caller: Caller, paging: Pagination) -> Approvals:
 def review_approval(request_id: str, advice: Advice, caller: Caller) -> ApprovalView:
     """In place of your earlier review of it."""
     with caller.changing() as scope:
-        approval = _pending(scope, request_id)
-        others = [each for each in approval.reviews if each["reviewer"] != scope.actor]
-        approval.reviews = [*others, Review(reviewer=scope.actor, at=timestamp(), **advice.model_dump()).model_dump()]
-        record(scope, "approval.reviewed", approval.id, "for" if advice.recommend else "against")
-        return ApprovalView.model_validate(approval)
+        return ApprovalView.model_validate(approvals.review(scope, request_id, advice))
 
 
 @router.post("/approvals/{request_id}/decide", **needs(Right.ADMINISTER))
 def decide_approval(request_id: str, decision: Decision, caller: Caller, server: Server) -> ApprovalView:
+    """Approving a baseline supersedes the older requests for its name."""
     with caller.changing() as scope:
-        approval = _pending(scope, request_id)
-        approval.status = "approved" if decision.approve else "rejected"
-        approval.decided_by, approval.decided_at = scope.actor, timestamp()
-        record(scope, "approval.approved" if decision.approve else "approval.rejected", approval.id, approval.action)
-        if decision.approve and approval.baseline:
-            baseline = publishing.from_file(approval.payload["name"], approval.baseline.encode(), server.results)
-            publishing.publish(scope, baseline, approval.created_by)
-        approval.baseline = None
-        return ApprovalView.model_validate(approval)
+        return ApprovalView.model_validate(approvals.decide(scope, server.results, request_id, decision.approve))

@@ -1,37 +1,34 @@
 """Storing and fetching named baselines."""
 
-from typing import Literal
+from pathlib import Path
+from typing import IO
 
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
-from tooltrace_pytest.extras.server import bodies, publishing
+from tooltrace_pytest.extras.server import approvals, bodies, publishing
 from tooltrace_pytest.extras.server.access_control import Caller, Pagination, Server, guarded_router, needs
-from tooltrace_pytest.extras.server.errors import as_bad_request
+from tooltrace_pytest.extras.server.approvals import Publication
+from tooltrace_pytest.extras.server.errors import ApiError
 from tooltrace_pytest.extras.server.journal import record
+from tooltrace_pytest.extras.server.names import Label
+from tooltrace_pytest.extras.server.publishing import Draft, FromSweep
 from tooltrace_pytest.extras.server.rights import Right
-from tooltrace_pytest.extras.server.routes.approvals import ask
-from tooltrace_pytest.extras.server.routes.sweeps import folder_of
-from tooltrace_pytest.extras.server.schemas import BaselineView, Input, Label, Name
+from tooltrace_pytest.extras.server.routes.sweeps import (
+    GIVES_ARCHIVE,
+    TAKES_ARCHIVE,
+    archive_response,
+    folder_of,
+    with_unpacked_body,
+)
+from tooltrace_pytest.extras.server.schemas import BaselineView
 from tooltrace_pytest.extras.server.tables import Baseline
 from tooltrace_pytest.results.baselines import BaselineFile
-from tooltrace_pytest.results.stored_sides import load_sides
+from tooltrace_pytest.results.team_server import BASELINE_FILE, REPLIES_FILE, pack_baseline
 
 MAX_BASELINE_BYTES = 2**24
 router = guarded_router()
-
-
-class FromSweep(Input):
-    name: Label
-    sweep_id: Name
-
-
-class Publication(BaseModel):
-    name: str
-    status: Literal["published", "pending"]
-    request_id: str | None = None
-    """The approval that a pending one waits for."""
 
 
 class Baselines(BaseModel):
@@ -49,25 +46,41 @@ async def store_baseline(
     """The body is a file that `tooltrace baseline` wrote."""
     content = await bodies.whole(request, MAX_BASELINE_BYTES)
     baseline = await run_in_threadpool(publishing.from_file, name, content, server.results)
-    return await run_in_threadpool(_offer, baseline, caller, response)
+    return await run_in_threadpool(_offer, Draft(baseline), caller, server, response)
+
+
+@router.put(
+    "/baseline-archives/{name:path}", status_code=201, **needs(Right.RUN, answers=_HELD, raw_body=TAKES_ARCHIVE)
+)
+async def store_baseline_archive(
+    name: Label, request: Request, caller: Caller, server: Server, response: Response
+) -> Publication:
+    """A .tar.gz of `baseline.json` and, if it has recorded replies, `baseline.replies.jsonl.gz`."""
+
+    def store(unpacked: Path) -> Publication:
+        file, replies = unpacked / BASELINE_FILE, unpacked / REPLIES_FILE
+        if not file.is_file() or any(each not in (file, replies) or each.is_dir() for each in unpacked.iterdir()):
+            raise ApiError(400, f"the archive must hold {BASELINE_FILE}, and nothing else but {REPLIES_FILE}")
+        if file.stat().st_size > MAX_BASELINE_BYTES:
+            raise ApiError(413, f"{BASELINE_FILE} is over the limit of {MAX_BASELINE_BYTES:,} bytes")
+        baseline = publishing.from_file(name, file.read_bytes(), server.results)
+        return _offer(Draft(baseline, replies if replies.exists() else None), caller, server, response)
+
+    return await with_unpacked_body(request, server, store)
 
 
 @router.post("/baselines", status_code=201, **needs(Right.RUN, answers=_HELD))
 def record_baseline(source: FromSweep, caller: Caller, server: Server, response: Response) -> Publication:
     """From a stored sweep."""
-    with as_bad_request(folder := folder_of(source.sweep_id, caller, server)):
-        sides = load_sides(str(folder), folder)
-    return _offer(publishing.from_sides(source.name, sides, server.results), caller, response)
+    with publishing.from_sweep(source.name, folder_of(source.sweep_id, caller, server), server.results) as draft:
+        return _offer(draft, caller, server, response)
 
 
-def _offer(baseline: Baseline, caller: Caller, response: Response) -> Publication:
+def _offer(draft: Draft, caller: Caller, server: Server, response: Response) -> Publication:
     with caller.changing() as scope:
-        if not scope.workspace.policy["publication_requires_approval"]:
-            publishing.publish(scope, baseline, scope.actor)
-            return Publication(name=baseline.id, status="published")
-        approval = ask(scope, publishing.PUBLISH, publishing.proposal_of(baseline).model_dump())
-        approval.baseline, response.status_code = baseline.content, 202
-        return Publication(name=baseline.id, status="pending", request_id=approval.id)
+        publication = approvals.offer_baseline(scope, server.results, draft)
+    response.status_code = 202 if publication.status == "pending" else 201
+    return publication
 
 
 @router.get("/baselines", **needs(Right.READ))
@@ -78,13 +91,35 @@ def list_baselines(caller: Caller, paging: Pagination) -> Baselines:
 
 @router.get("/baselines/{name:path}", response_model=BaselineFile, **needs(Right.READ))
 def get_baseline(name: Label, caller: Caller) -> Response:
-    """The file, for `--tooltrace-baseline`."""
+    """Its file. While its first request waits for approval, the 404 says so."""
     with caller.reading() as scope:
-        return Response(scope.get(Baseline, name).content, media_type="application/json")
+        return Response(approvals.published(scope, name).content, media_type="application/json")
+
+
+@router.get("/baseline-archives/{name:path}", response_class=Response, **needs(Right.READ, answers=GIVES_ARCHIVE))
+def get_baseline_archive(name: Label, caller: Caller, server: Server) -> Response:
+    """Its file and its recorded replies, as `--tooltrace-baseline` fetches them."""
+
+    def write(archive: IO[bytes]) -> None:
+        with caller.reading() as scope:
+            baseline = approvals.published(scope, name)
+            content = baseline.content
+        with server.results.scratch() as scratch:
+            (file := scratch / BASELINE_FILE).write_bytes(content.encode())
+            try:
+                replies = server.results.path(baseline.replies) / REPLIES_FILE if baseline.replies else None
+                pack_baseline(archive, file, replies)
+            except FileNotFoundError:  # It was replaced meanwhile, or restored without them. It gates all the same.
+                archive.seek(0)
+                archive.truncate()
+                pack_baseline(archive, file, None)
+
+    return archive_response(server, write)
 
 
 @router.delete("/baselines/{name:path}", status_code=204, **needs(Right.ADMINISTER))
-def remove_baseline(name: Label, caller: Caller) -> None:
+def remove_baseline(name: Label, caller: Caller, server: Server) -> None:
     with caller.changing() as scope:
-        scope.session.delete(scope.get(Baseline, name))
+        scope.session.delete(baseline := scope.get(Baseline, name))
+        server.results.remove(scope, baseline.replies)
         record(scope, "baseline.removed", name)

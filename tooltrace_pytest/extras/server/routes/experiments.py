@@ -1,20 +1,17 @@
-"""Queueing, listing and cancelling experiments."""
+"""What the operator offers, and the experiments on it."""
 
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, JsonValue
 
+from tooltrace_pytest.extras.server import experiments
 from tooltrace_pytest.extras.server.access_control import Caller, Pagination, Server, guarded_router, needs
 from tooltrace_pytest.extras.server.config import offered
-from tooltrace_pytest.extras.server.errors import ApiError
-from tooltrace_pytest.extras.server.experiment_queue import finish
-from tooltrace_pytest.extras.server.experiment_requests import ExperimentRequest, order_for
-from tooltrace_pytest.extras.server.journal import audit, record
-from tooltrace_pytest.extras.server.quotas import charge_runs
+from tooltrace_pytest.extras.server.experiment_requests import ExperimentRequest
+from tooltrace_pytest.extras.server.pack_listing import OfferedTask
 from tooltrace_pytest.extras.server.rights import Right
-from tooltrace_pytest.extras.server.schemas import ExperimentView, Policy
-from tooltrace_pytest.extras.server.subprocesses import OfferedTask
-from tooltrace_pytest.extras.server.tables import Experiment, new_id
+from tooltrace_pytest.extras.server.schemas import ExperimentView
+from tooltrace_pytest.extras.server.tables import Experiment
 
 router = guarded_router()
 
@@ -27,6 +24,7 @@ class OfferedAgent(BaseModel):
 class Offers(BaseModel):
     agents: dict[str, OfferedAgent]
     task_packs: dict[str, list[OfferedTask]]
+    matrices: dict[str, dict[str, list[JsonValue]]]
     webhooks: list[str]
 
 
@@ -54,6 +52,7 @@ def list_offers(caller: Caller, server: Server) -> Offers:
     return Offers(
         agents={name: OfferedAgent(provider=each.provider, model=each.model) for name, each in agents.items()},
         task_packs={name: server.catalogue[name] for name in offered(config.packs, workspace_id)},
+        matrices={name: each.axes for name, each in offered(config.matrices, workspace_id).items()},
         webhooks=list(offered(config.webhooks, workspace_id)),
     )
 
@@ -62,19 +61,7 @@ def list_offers(caller: Caller, server: Server) -> Offers:
 def queue_experiment(request: ExperimentRequest, caller: Caller, server: Server) -> ExperimentView:
     """403 with `violations` if the policy forbids it; then 429 if its trials would exceed a quota."""
     with caller.changing(request.workspace_id) as scope:
-        try:
-            order = order_for(request, Policy(**scope.workspace.policy), server.config, server.catalogue)
-            charge_runs(scope, trials := len(order.tasks) * order.runs)
-        except ApiError as error:
-            audit(scope, "experiment.refused", "", error.body.error)
-            refused = error
-        else:
-            experiment = Experiment(id=new_id("exp"), status="queued", order=order.model_dump(), created_by=scope.actor)
-            experiment.progress = {"planned": trials, "finished": 0}
-            scope.add(experiment)
-            record(scope, "experiment.queued", experiment.id, f"{order.agent} on {order.task_pack}, {trials} trials")
-            return ExperimentView.model_validate(experiment)
-    raise refused  # Only now, since raising inside would undo the audit entry.
+        return ExperimentView.model_validate(experiments.queue(scope, request, server.config, server.catalogue))
 
 
 @router.get("/experiments", **needs(Right.READ))
@@ -93,19 +80,11 @@ def get_experiment(experiment_id: str, caller: Caller) -> ExperimentView:
 def cancel_experiment(experiment_id: str, caller: Caller) -> ExperimentView:
     """The trials that have finished are kept."""
     with caller.changing() as scope:
-        experiment = scope.get(Experiment, experiment_id)
-        if experiment.status == "queued":
-            finish(scope, experiment, "cancelled")
-        elif experiment.status == "running":
-            experiment.status = "cancelling"
-            record(scope, "experiment.cancelling", experiment.id)
-        elif experiment.status in ("completed", "failed"):
-            raise ApiError(409, f"the experiment has already {experiment.status}")
-        return ExperimentView.model_validate(experiment)
+        return ExperimentView.model_validate(experiments.cancel(scope, experiment_id))
 
 
 @router.get("/workers", **needs(Right.READ))
-def list_workers(caller: Caller, server: Server) -> Workers:
+def list_workers(caller: Caller, server: Server, paging: Pagination) -> Workers:
     """Each runs one experiment at a time."""
     workers = [
         Worker(
@@ -116,4 +95,4 @@ def list_workers(caller: Caller, server: Server) -> Workers:
         )
         for number, held in enumerate(server.experiment_queue.slots)
     ]
-    return Workers(workers=workers)
+    return Workers(workers=workers[paging.offset :][: paging.limit])

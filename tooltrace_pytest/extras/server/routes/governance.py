@@ -8,11 +8,12 @@ from sqlalchemy import delete, select
 
 from tooltrace_pytest.extras.server.access_control import Caller, Pagination, Server, guarded_router, needs
 from tooltrace_pytest.extras.server.database import Scope
-from tooltrace_pytest.extras.server.journal import first_break, record, whole_chain
+from tooltrace_pytest.extras.server.history import remove_sweeps
+from tooltrace_pytest.extras.server.journal import audit_log, record
 from tooltrace_pytest.extras.server.quotas import Quota, quota_of
 from tooltrace_pytest.extras.server.rights import Right
-from tooltrace_pytest.extras.server.schemas import AuditView, Input, Moment, Policy, QuotaLimits, from_now
-from tooltrace_pytest.extras.server.tables import Approval, AuditEntry, Delivery, Event, Experiment, Sweep
+from tooltrace_pytest.extras.server.schemas import AuditLog, Input, Moment, Policy, QuotaLimits, from_now
+from tooltrace_pytest.extras.server.tables import Approval, Delivery, Event, Experiment, Sweep
 
 router = guarded_router()
 
@@ -28,15 +29,6 @@ class RuleChange(Input):
 
     policy: Policy = Policy()
     quota_limits: QuotaLimits = QuotaLimits()
-
-
-class AuditLog(BaseModel):
-    entries: list[AuditView]
-    limit: int
-    chain_verified: bool
-    """Of the whole log, however few entries are shown."""
-    broken_at: int | None
-    head: str
 
 
 class Retention(Input):
@@ -82,11 +74,7 @@ def change_policies(change: RuleChange, caller: Caller) -> Rules:
 def get_audit_log(caller: Caller, paging: Pagination) -> AuditLog:
     """Newest first."""
     with caller.reading() as scope:
-        head = scope.workspace.audit_head
-        broken_at = first_break(scope.workspace.id, whole_chain(scope), head)
-        newest = select(AuditEntry).order_by(AuditEntry.seq.desc()).limit(paging.limit).offset(paging.offset)
-        entries = AuditView.each(scope.session.scalars(newest))
-    return AuditLog(entries=entries, limit=paging.limit, chain_verified=not broken_at, broken_at=broken_at, head=head)
+        return audit_log(scope, paging.limit, paging.offset)
 
 
 @router.post("/retention", **needs(Right.ADMINISTER))
@@ -102,13 +90,11 @@ def apply_retention(retention: Retention, caller: Caller, server: Server) -> Rem
     }
     with caller.changing() as scope:
         session = scope.session
-        folders = [*session.scalars(select(Sweep.folder).where(old[Sweep]))]
-        folders += session.scalars(select(Experiment.folder).where(old[Experiment]))
         removed = {table.__tablename__: session.query(table).where(is_old).count() for table, is_old in old.items()}
         if not retention.dry_run:
+            server.results.remove(scope, *session.scalars(select(Experiment.folder).where(old[Experiment])))
+            remove_sweeps(scope, server.results, old.pop(Sweep))
             for table, is_old in old.items():
                 session.execute(delete(table).where(is_old))
             record(scope, "retention.applied", scope.workspace.id, f"before {before}: {json.dumps(removed)}")
-    for folder in () if retention.dry_run else filter(None, folders):
-        server.results.remove(folder)
     return Removal(before=before, dry_run=retention.dry_run, removed=Removed(**removed))

@@ -4,13 +4,15 @@ import json
 from collections.abc import Sequence
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 
 from tooltrace_pytest.extras.server import publishing
 from tooltrace_pytest.extras.server.access_control import Caller, Server, guarded_router, needs
 from tooltrace_pytest.extras.server.database import Scope
 from tooltrace_pytest.extras.server.errors import ApiError
+from tooltrace_pytest.extras.server.history import add_sweep
 from tooltrace_pytest.extras.server.journal import audit, first_break, record, whole_chain
+from tooltrace_pytest.extras.server.names import Name
 from tooltrace_pytest.extras.server.rights import Right
 from tooltrace_pytest.extras.server.schemas import (
     UNFINISHED,
@@ -20,7 +22,6 @@ from tooltrace_pytest.extras.server.schemas import (
     Ending,
     ExperimentView,
     Moment,
-    Name,
     Policy,
     QuotaLimits,
     SweepView,
@@ -40,6 +41,11 @@ class EndedExperiment(ExperimentView):
 
 class DecidedApproval(ApprovalView):
     status: Literal["approved", "rejected"]
+
+    @field_validator("status", mode="before")
+    @classmethod
+    def _as_version_1_has_it(cls, status: object) -> object:
+        return "rejected" if status == "superseded" else status
 
 
 class WholeBaseline(BaselineView):
@@ -123,6 +129,12 @@ def import_workspace(export: Export, caller: Caller, server: Server) -> Imported
 
 
 def _add_if_new(scope: Scope, row: Named) -> bool:
-    if is_new := not scope.find(type(row), row.id):
+    if scope.find(type(row), row.id):
+        return False
+    if isinstance(row, Approval) and row.superseded_by:
+        row.status = "superseded"
+    if isinstance(row, Sweep):
+        add_sweep(scope, row)
+    else:
         scope.add(row)
-    return is_new
+    return True

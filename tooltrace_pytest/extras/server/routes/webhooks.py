@@ -12,8 +12,9 @@ from tooltrace_pytest.extras.server.config import offered
 from tooltrace_pytest.extras.server.errors import ApiError
 from tooltrace_pytest.extras.server.event_types import EventType, WebhookPayload
 from tooltrace_pytest.extras.server.journal import record
+from tooltrace_pytest.extras.server.names import Name
 from tooltrace_pytest.extras.server.rights import Right
-from tooltrace_pytest.extras.server.schemas import DeliveryStatus, Input, Moment, Name, View, Words
+from tooltrace_pytest.extras.server.schemas import DeliveryStatus, Input, Moment, View, Words
 from tooltrace_pytest.extras.server.tables import Delivery, Webhook
 
 router = guarded_router()
@@ -68,9 +69,9 @@ def event(
 
 
 @router.get("/webhooks", **needs(Right.READ))
-def list_webhooks(caller: Caller) -> Webhooks:
+def list_webhooks(caller: Caller, paging: Pagination) -> Webhooks:
     with caller.reading() as scope:
-        return Webhooks(webhooks=WebhookView.each(scope.newest(Webhook)))
+        return Webhooks(webhooks=WebhookView.each(scope.newest(Webhook, **paging.model_dump())))
 
 
 @router.post("/webhooks", status_code=201, **needs(Right.ADMINISTER))
