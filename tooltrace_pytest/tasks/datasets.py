@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from decimal import Decimal
@@ -68,14 +68,20 @@ class Case(Mapping[str, Any]):
         return hashlib.sha256(json.dumps(cells).encode()).hexdigest()[:10]
 
 
-def read_cases(path: Path, shown_as: str | None = None, *, may_be_empty: bool = False) -> list[Case]:
-    """Raises `TaskError` with the file and line of the first problem."""
+def read_cases(
+    path: Path, shown_as: str | None = None, *, may_be_empty: bool = False, columns: Sequence[str] = ()
+) -> list[Case]:
+    """Raises `TaskError` with the file and line of the first problem. Each row must have `columns`."""
     shown_as = shown_as or str(path)
     cases: list[Case] = []
     lines: dict[str, int] = {}
     try:
         for line, values in read_rows(path):
             case = Case(values, f"{shown_as}:{line}")
+            if not all(each in case for each in columns):
+                raise RowError(
+                    line, f"it needs the columns {' and '.join(columns)}, and has {clip(', '.join(case), 200)}"
+                )
             _check(case, values, line, lines.get(case.id.lower()))
             lines[case.id.lower()] = line
             cases.append(case)

@@ -106,6 +106,7 @@ def test_the_sample_follows_the_seed_and_blank_rows_are_warned_of(judged):
         ("id,label\nID99,pass", "labels.csv:2: tooltrace-results has no measured trial"),
         ("id,label\nID11,pass", "did not rest on a judge"),
         ("id,grade\nID2,pass", "needs the columns id and label"),
+        ("label\npass\npass", "labels.csv:2: it needs the columns id and label, and has label"),
     ],
 )
 def test_a_mistake_in_the_labels_is_named(judged, content, message):

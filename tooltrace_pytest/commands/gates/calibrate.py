@@ -189,12 +189,10 @@ def _read_labels(file: Path, trials: dict[str, _Trial], source: Path) -> dict[st
     """None for a row that has no label yet."""
     labels: dict[str, bool | None] = {}
     try:
-        rows = read_cases(file)
+        rows = read_cases(file, columns=("id", "label"))
     except TaskError as error:
         raise UsageError(str(error)) from None
     for row in rows:
-        if "id" not in row or "label" not in row:
-            raise UsageError(f"{file} needs the columns id and label, and has {one_line(', '.join(row), 200)}")
         if row.id not in trials:
             raise UsageError(f"{row.place}: {source} has no measured trial {one_line(row.id, 200)!r}")
         if not trials[row.id].judges:
