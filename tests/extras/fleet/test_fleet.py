@@ -11,6 +11,7 @@ from tests.extras.dask.machines import RUNS, TASKS, flags, outcome_of
 from tests.projects import model, wait_until
 from tests.scripted_server import ScriptedServer
 from tooltrace_pytest.api.errors import BundleError
+from tooltrace_pytest.extras.fleet import results
 from tooltrace_pytest.extras.fleet.queue import Queue
 
 SAMPLE = Path(__file__).parents[2] / "samples/queue-1"
@@ -152,6 +153,15 @@ def test_a_bad_header_names_its_cause(queue, version, message):
 def test_a_heartbeat_that_cannot_be_written_is_a_clear_error(queue):
     with pytest.raises(BundleError, match="cannot write"):
         queue.beat("one")
+
+
+@pytest.mark.parametrize(("skew", "age", "is_alive"), [(10**6, 0, True), (-(10**6), 10**5, False)])
+def test_status_judges_a_lease_by_the_folders_clock(queue, monkeypatch, skew, age, is_alive):
+    shutil.copytree(SAMPLE, queue.folder)
+    now = queue.beat("one")
+    os.utime(queue.home_of("one") / "heartbeat", (now - age, now - age))
+    monkeypatch.setattr("time.time", lambda: now + skew)
+    assert [each.alive for each in results.status(queue.folder).workers] == [is_alive]
 
 
 def test_a_queue_of_version_1_opens(project):

@@ -6,6 +6,7 @@ worker whose claim was taken back finds nothing to rename, and its result is nev
 
 import os
 import re
+import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -138,6 +139,12 @@ class Queue:
             return heartbeat.stat().st_mtime
         except OSError as error:
             raise cannot_write(shown_path(self.folder), error) from None
+
+    def now(self) -> float | None:
+        """The time by the shared folder's clock. None for a reader who cannot write there."""
+        with suppress(OSError), tempfile.NamedTemporaryFile(dir=self.folder, prefix=".clock-") as file:
+            return os.stat(file.name).st_mtime
+        return None
 
     def is_alive(self, worker: str, now: float) -> bool:
         try:

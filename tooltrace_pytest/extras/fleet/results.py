@@ -35,6 +35,8 @@ class Status(Answer):
     abandoned: int
     workers: list[Worker]
     inventory: dict[str, Any]
+    by_local_clock: bool = False
+    """The queue cannot be written to, so its own clock could not be read."""
 
     def lines(self) -> Iterator[str]:
         counts = self.model_dump(include={"pending", "claimed", "mergeable", "abandoned"})
@@ -44,11 +46,15 @@ class Status(Answer):
         machine = "this machine: {platform}, Python {python_version}, {cpu_count} cores, {memory_mb:,} MB"
         yield machine.format(**self.inventory, **self.inventory["hardware"])
 
+    def notices(self) -> list[str]:
+        return ["the queue is read-only here, so leases are judged by this machine's clock"] * self.by_local_clock
+
 
 def status(folder: Path) -> Status:
     queue = Queue(folder)
     pending = len(queue.jobs("pending"))
     claimed, done = (Counter(job.worker for job in jobs) for jobs in (queue.jobs("claimed"), queue.jobs("done")))
+    now = queue.now()
     return Status(
         sweep_id=queue.plan.sweep_id,
         pending=pending,
@@ -56,10 +62,11 @@ def status(folder: Path) -> Status:
         mergeable=done.total(),
         abandoned=len(queue.jobs("abandoned")),
         workers=[
-            Worker(name=name, alive=queue.is_alive(name, time.time()), claimed=claimed[name], done=done[name])
+            Worker(name=name, alive=queue.is_alive(name, now or time.time()), claimed=claimed[name], done=done[name])
             for name in sorted(home.name for home in queue.folder.glob("workers/*/"))
         ],
         inventory=machine_facts(),
+        by_local_clock=now is None,
     )
 
 
