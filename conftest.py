@@ -1,6 +1,14 @@
 """Settings for this project's own tests."""
 
+import secrets
+import shutil
+import tempfile
+from functools import partial
+from pathlib import Path
+
 import pytest
+
+from tooltrace_pytest.pytest_plugin.discovery import tasks_are_asked_for
 
 pytest_plugins = ["pytester"]
 
@@ -21,7 +29,24 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(pytest.mark.skip(reason="slow, or needs gigabytes; run with --heavy"))
 
 
-@pytest.hookimpl(trylast=True)
-def pytest_terminal_summary(terminalreporter, config):
-    if config.getoption("markexpr") != "tooltrace":
-        terminalreporter.write_line("Any trials above are the tests' own: many fail or crash on purpose.")
+class OwnTrials:
+    """The trials of the `run_tooltrace` fixture form a sweep, as a user's would. Many of ours fail on purpose."""
+
+    def __init__(self, config):
+        folder = Path(tempfile.gettempdir(), f"own-trials-{secrets.token_hex(6)}")
+        config._inicache["tooltrace_out"] = str(folder)  # The option would count as asking for tasks.
+        config.add_cleanup(partial(shutil.rmtree, folder, ignore_errors=True))
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session):
+        """Leave its summary out. If the sweep itself is at fault, that is still a failed test."""
+        plugins = session.config.pluginmanager
+        for plugin in plugins.get_plugins():
+            if type(plugin).__name__ == "SweepPlugin":
+                plugins.unregister(plugin)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config):
+    if not (tasks_are_asked_for(config) or config.getini("tooltrace_out")):
+        config.pluginmanager.register(OwnTrials(config))
