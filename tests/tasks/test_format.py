@@ -50,6 +50,7 @@ def test_that_example_leaves_no_field_out(tmp_path):
         "audit",
         "system_prompt",
         "environment",
+        "container",
     }
     metadata = task.metadata
     for part in (metadata, *task.assertions, *task.attachments, task.resource_limits, *metadata.user_actions):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.builtin.sandboxes.conftest import bench, kind, podman  # noqa: F401
+from tests.builtin.sandboxes.conftest import kind, maker, podman  # noqa: F401
 from tests.models.conftest import Played, _no_proxy  # noqa: F401
 from tests.models.support import make_task
 from tooltrace_pytest.builtin import sandboxes

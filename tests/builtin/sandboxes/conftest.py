@@ -35,16 +35,16 @@ def podman():
 
 
 @pytest.fixture
-def kind(request, monkeypatch, bench):
+def kind(request, monkeypatch, maker):
     if request.param == "docker":
         monkeypatch.setenv("DOCKER_HOST", request.getfixturevalue("podman").address)
     elif request.param in ISOLATING:
-        obstacle = sandbox_class(request.param)(bench.setup()).unavailable_reason()
+        obstacle = sandbox_class(request.param)(maker.setup()).unavailable_reason()
         require(not obstacle, f"{request.param}: {obstacle}")
     return request.param
 
 
-class Bench:
+class SandboxMaker:
     def __init__(self, scratch, wait):
         self.scratch, self.wait = scratch, wait
         self.opened = []
@@ -65,21 +65,21 @@ class Bench:
 
 
 @pytest.fixture
-def bench():
+def maker():
     with closing(Scratch()) as scratch, asyncio.Runner() as runner:
-        bench = Bench(scratch, runner.run)
-        yield bench
-        for box in bench.opened:
+        maker = SandboxMaker(scratch, runner.run)
+        yield maker
+        for box in maker.opened:
             box.stop()
 
 
 @pytest.fixture
-def box(bench, kind):
-    return bench.open(kind)
+def box(maker, kind):
+    return maker.open(kind)
 
 
 @pytest.fixture
-def greeter(bench):
+def greeter(maker):
     """Starts a server on the host's loopback that says hello, and returns its port."""
     servers = []
 
@@ -89,7 +89,7 @@ def greeter(bench):
 
     def start():
         listener = socket.create_server(("127.0.0.1", 0))
-        servers.append(bench.wait(asyncio.start_server(greet, sock=listener)))
+        servers.append(maker.wait(asyncio.start_server(greet, sock=listener)))
         return listener.getsockname()[1]
 
     yield start

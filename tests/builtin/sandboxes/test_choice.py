@@ -25,71 +25,71 @@ def only_containers(no_namespaces, monkeypatch):
     monkeypatch.setattr(landlock, "landlock_version", lambda: -1)
 
 
-def chosen(bench, **options):
-    box = bench.open("auto", **options)
+def chosen(maker, **options):
+    box = maker.open("auto", **options)
     assert box.sandbox.isolation().sandbox == "unused"
     assert box.sh("echo ran").stdout == "ran\n"
     return box.sandbox.isolation().sandbox
 
 
 @only("bubblewrap")
-def test_bubblewrap_comes_first(kind, bench):
-    assert chosen(bench) == "bubblewrap"
+def test_bubblewrap_comes_first(kind, maker):
+    assert chosen(maker) == "bubblewrap"
 
 
 @only("landlock")
-def test_then_landlock(kind, bench, no_namespaces):
-    assert chosen(bench) == "landlock"
+def test_then_landlock(kind, maker, no_namespaces):
+    assert chosen(maker) == "landlock"
 
 
 @only("docker")
-def test_then_a_container_with_its_own_python(kind, bench, only_containers):
-    assert chosen(bench) == "docker"
-    assert bench.opened[0].python("print(1)").stdout == "1\n"
+def test_then_a_container_with_its_own_python(kind, maker, only_containers):
+    assert chosen(maker) == "docker"
+    assert maker.opened[0].python("print(1)").stdout == "1\n"
 
 
 @only("docker")
-def test_auto_does_not_pull_the_default_image(kind, bench, only_containers, monkeypatch):
+def test_auto_does_not_pull_the_default_image(kind, maker, only_containers, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as registry:
         monkeypatch.setattr(docker, "DEFAULT_IMAGE", f"127.0.0.1:{registry.getsockname()[1]}/absent:1")
         with pytest.raises(UsageError, match="has not been pulled"):
-            chosen(bench)
+            chosen(maker)
 
 
 @only("docker")
-def test_an_image_means_a_container(kind, bench):
-    assert chosen(bench, image=BUSYBOX) == "docker"
-    assert "image" in bench.opened[0].sandbox.isolation().enforced
+def test_an_image_means_a_container(kind, maker):
+    assert chosen(maker, image=BUSYBOX) == "docker"
+    assert "image" in maker.opened[0].sandbox.isolation().enforced
     with pytest.raises(SandboxError, match="needs Python"):
-        chosen(bench, image=BUSYBOX, host_ports=[8123])
+        chosen(maker, image=BUSYBOX, host_ports=[8123])
 
 
 @only("docker")
-def test_an_image_that_cannot_be_pulled(kind, bench):
+def test_an_image_that_cannot_be_pulled(kind, maker):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         with pytest.raises(SandboxError, match="cannot pull"):
-            chosen(bench, image=f"127.0.0.1:{closed.getsockname()[1]}/absent:1")
+            chosen(maker, image=f"127.0.0.1:{closed.getsockname()[1]}/absent:1")
 
 
-def test_no_other_socket_is_tried_once_one_is_named(bench, only_containers, monkeypatch):
+def test_no_other_socket_is_tried_once_one_is_named(maker, only_containers, monkeypatch):
     """Which is what keeps the whole suite away from this machine's own engine."""
     assert not os.path.exists(os.environ["DOCKER_HOST"].removeprefix("unix://"))
     monkeypatch.setattr(container_engine, "_usual_sockets", lambda: pytest.fail("it looked for another engine"))
-    monkeypatch.setenv("DOCKER_HOST", f"unix://{bench.scratch.path}/absent")
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{maker.scratch.path}/absent")
     with pytest.raises(UsageError, match="nothing listens at"):
-        chosen(bench)
+        chosen(maker)
 
 
-def test_an_image_without_an_engine_is_an_error(bench):
+def test_an_image_without_an_engine_is_an_error(maker):
     with pytest.raises(SandboxError, match="needs a container engine"):
-        chosen(bench, image=BUSYBOX, scripted=True)
+        chosen(maker, image=BUSYBOX, scripted=True)
 
 
-def test_with_none_only_a_script_runs(bench, only_containers):
-    assert chosen(bench, scripted=True) == "local"
+def test_with_none_only_a_script_runs(maker, only_containers):
+    assert chosen(maker, scripted=True) == "local"
     with pytest.raises(UsageError, match=r"no user namespaces.*--tooltrace-sandbox local"):
-        chosen(bench)
+        chosen(maker)
 
 
 def test_with_none_file_tools_work_and_a_models_command_stops_the_sweep(no_namespaces, project):

@@ -16,9 +16,9 @@ class TestBuiltIn(SandboxKit):
         self.name = kind
 
 
-def test_an_unused_sandbox_does_no_work(bench, box):
-    files = os.listdir(bench.scratch.path)
+def test_an_unused_sandbox_does_no_work(maker, box):
+    files = os.listdir(maker.scratch.path)
     with pytest.raises(StopIteration):  # It never waits.
         box.sandbox.stop().send(None)
     assert box.sandbox.isolation().enforced == []
-    assert os.listdir(bench.scratch.path) == files
+    assert os.listdir(maker.scratch.path) == files

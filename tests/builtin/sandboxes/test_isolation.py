@@ -27,9 +27,9 @@ def canary(tmp_path):
 
 
 @only(*ISOLATING, "auto")
-def test_the_host_is_out_of_reach(bench, kind, canary, greeter, monkeypatch):
+def test_the_host_is_out_of_reach(maker, kind, canary, greeter, monkeypatch):
     monkeypatch.setenv("CANARY", "tweet")
-    box, other = bench.open(kind, {"network_policy": "allowlisted"}), bench.open(kind)
+    box, other = maker.open(kind, {"network_policy": "allowlisted"}), maker.open(kind)
     (other.workspace / "answer").write_text("tweet")
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, cwd=canary.parent) as neighbour:
         through_proc = f"/proc/{neighbour.pid}/environ /proc/{neighbour.pid}/cwd/canary"
@@ -55,19 +55,19 @@ def test_it_has_no_privilege(box):
 
 
 @isolating
-def test_home_and_temp_are_private(bench, kind):
-    first, second, name = bench.open(kind), bench.open(kind), uuid.uuid4().hex
+def test_home_and_temp_are_private(maker, kind):
+    first, second, name = maker.open(kind), maker.open(kind), uuid.uuid4().hex
     assert first.sh(f"echo a > ~/{name} && echo b > $TMPDIR/{name}").exit_code == 0
     read = f"cat ~/{name} $TMPDIR/{name}"
     assert (first.sh(read).stdout, second.sh(read).stdout) == ("a\nb\n", "")
     first.stop()
-    assert not [*bench.scratch.path.rglob(name), *Path.home().glob(name), *Path("/tmp").glob(name)]
+    assert not [*maker.scratch.path.rglob(name), *Path.home().glob(name), *Path("/tmp").glob(name)]
 
 
 @isolating
-def test_what_is_shared_is_no_more_than_that(bench, kind, canary, greeter):
+def test_what_is_shared_is_no_more_than_that(maker, kind, canary, greeter):
     canary.with_name("shared").write_text("as it was")
-    box = bench.open(kind, shared_paths=[canary.with_name("shared")], host_ports=[greeter()])
+    box = maker.open(kind, shared_paths=[canary.with_name("shared")], host_ports=[greeter()])
     assert box.sh(f"cd {canary.parent}; (echo x > shared); cat shared canary").stdout == "as it was"
     port = greeter()
     assert box.fetch(port) == ""
@@ -75,14 +75,14 @@ def test_what_is_shared_is_no_more_than_that(bench, kind, canary, greeter):
     assert box.python(fast_open).exit_code == 1
 
 
-def assert_other_sockets_are_closed(bench, kind):
+def assert_other_sockets_are_closed(maker, kind):
     name = uuid.uuid4().hex
     addresses = [
         ("AF_INET", ("127.0.0.1", 0)),
-        ("AF_UNIX", f"{bench.scratch.path}/socket"),
+        ("AF_UNIX", f"{maker.scratch.path}/socket"),
         ("AF_UNIX", f"\0{name}"),
     ]
-    box = bench.open(kind)
+    box = maker.open(kind)
     for family, address in addresses:
         with socket.socket(getattr(socket, family), socket.SOCK_DGRAM | socket.SOCK_NONBLOCK) as listener:
             listener.bind(address)
@@ -95,16 +95,16 @@ def assert_other_sockets_are_closed(bench, kind):
 
 
 @isolating
-def test_udp_and_unix_sockets_of_the_host_are_out_of_reach(bench, kind):
-    assert_other_sockets_are_closed(bench, kind)
+def test_udp_and_unix_sockets_of_the_host_are_out_of_reach(maker, kind):
+    assert_other_sockets_are_closed(maker, kind)
 
 
 @only("landlock")
 @pytest.mark.parametrize("version", [3, 6])
-def test_older_landlock_closes_sockets_too(bench, kind, monkeypatch, version):
+def test_older_landlock_closes_sockets_too(maker, kind, monkeypatch, version):
     require(landlock.landlock_version() >= version, "needs a newer kernel")
     monkeypatch.setattr(landlock, "landlock_version", lambda: version)
-    box = assert_other_sockets_are_closed(bench, kind)
+    box = assert_other_sockets_are_closed(maker, kind)
     assert ("signals" in box.sandbox.isolation().not_covered) == (version < 6)
 
 
@@ -148,34 +148,34 @@ def test_answers_and_the_project_are_hidden_but_packages_are_not(box):
 
 
 @on_the_host
-def test_a_private_path_inside_a_readable_one_is_hidden(bench, kind, tmp_path):
+def test_a_private_path_inside_a_readable_one_is_hidden(maker, kind, tmp_path):
     for path in ("open", "project/task", "project/venv/module", "results.json"):
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / path).write_text(f"{path}\n")
     (tmp_path / "shortcut").symlink_to("project")
     private = [tmp_path / "project", tmp_path / "results.json"]
-    box = bench.open(kind, shared_paths=[tmp_path, tmp_path / "project/venv"], private_paths=private)
+    box = maker.open(kind, shared_paths=[tmp_path, tmp_path / "project/venv"], private_paths=private)
     read = f"cd {tmp_path}; cat open project/task shortcut/task project/venv/module results.json"
     assert box.sh(read).stdout == "open\nproject/venv/module\n"
 
 
 @only("docker")
-def test_a_container_says_when_it_shares_a_private_path(bench, kind, tmp_path):
-    box = bench.open(kind, shared_paths=[tmp_path], private_paths=[tmp_path / "project"])
+def test_a_container_says_when_it_shares_a_private_path(maker, kind, tmp_path):
+    box = maker.open(kind, shared_paths=[tmp_path], private_paths=[tmp_path / "project"])
     box.run("true")
     assert "private_paths" in box.sandbox.isolation().not_covered
 
 
 @isolating
-def test_a_file_stops_at_the_limit_which_a_command_cannot_raise(bench, kind):
-    box = bench.open(kind, {"resource_limits": {"max_disk_mb": 1}})
+def test_a_file_stops_at_the_limit_which_a_command_cannot_raise(maker, kind):
+    box = maker.open(kind, {"resource_limits": {"max_disk_mb": 1}})
     box.sh("(ulimit -f unlimited; head -c 2000000 /dev/zero > raised); head -c 2000000 /dev/zero > plain")
     sizes = {file.name: file.stat().st_size for file in box.workspace.iterdir()}
     assert (sizes["plain"], sizes.get("raised", 0) <= 2**20) == (2**20, True)
 
 
 @on_the_host
-def test_a_toolchain_in_the_home_folder_comes_without_its_credentials(bench, kind, tmp_path, monkeypatch):
+def test_a_toolchain_in_the_home_folder_comes_without_its_credentials(maker, kind, tmp_path, monkeypatch):
     files = {".kit/bin/kit": f"#!/bin/sh\ncat {tmp_path}/.kit/lib/data", ".kit/lib/data": "works"}
     files |= {".kit/credentials": "tweet", ".local/share/keys": "tweet", ".local/bin/plain": "#!/bin/sh\necho too"}
     for path, text in files.items():
@@ -185,7 +185,7 @@ def test_a_toolchain_in_the_home_folder_comes_without_its_credentials(bench, kin
     (tmp_path / ".local/bin/kit").symlink_to("../../.kit/bin/kit")
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("PATH", f"{tmp_path}/.local/bin", prepend=os.pathsep)
-    box = bench.open(kind, {"requires_tools": ["kit", "plain"]})
+    box = maker.open(kind, {"requires_tools": ["kit", "plain"]})
     assert box.sh(f"kit; plain; cat {tmp_path}/.kit/credentials {tmp_path}/.local/share/keys").stdout == "workstoo\n"
 
 
@@ -198,8 +198,8 @@ def test_a_toolchain_in_the_home_folder_comes_without_its_credentials(bench, kin
         ("cargo", "cargo init -q --vcs none --name a && cargo run -q"),
     ],
 )
-def test_real_toolchains_work(bench, kind, program, command):
+def test_real_toolchains_work(maker, kind, program, command):
     if not shutil.which(program) or subprocess.run([program, "--version"], capture_output=True).returncode:
         pytest.skip(f"{program} is not installed")
-    result = bench.open(kind, {"requires_tools": [program]}).sh(command, timeout=100)
+    result = maker.open(kind, {"requires_tools": [program]}).sh(command, timeout=100)
     assert result.exit_code == 0, result.stderr

@@ -151,8 +151,8 @@ def test_tasks_and_results_are_hidden_inside_a_visible_folder(kind, project, tmp
 
 
 @isolating
-def test_a_killed_sweep_is_cleared_away_and_a_live_one_is_not(kind, bench, project, request, monkeypatch):
-    live, sleep = bench.open(kind), unique_sleep()
+def test_a_killed_sweep_is_cleared_away_and_a_live_one_is_not(kind, maker, project, request, monkeypatch):
+    live, sleep = maker.open(kind), unique_sleep()
     live.sh("echo kept > ~/file")
     project.task(metadata=script(f"env -i setsid {sleep} & sleep 60"))
     sweep = project.start("pytest", "-m", "tooltrace", f"--tooltrace-sandbox={kind}")

@@ -28,7 +28,7 @@ CONFTEST = '''
 
 
 @pytest.fixture
-def extended(project):
+def project_with_plugins(project):
     project.write("conftest.py", CONFTEST)
     project.write("packs/broken.yaml", "id: [")
     return project

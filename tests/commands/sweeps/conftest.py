@@ -13,17 +13,17 @@ from tooltrace_pytest.trial.agents import as_agent
 
 
 @pytest.fixture
-def lab_for(request, run_tooltrace, tooltrace_sandbox, tmp_path):
+def runner_for(request, run_tooltrace, tooltrace_sandbox, tmp_path):
     """What a command gets from its pytest session, made in this one."""
 
-    def lab_for(agent, task=SHOP, runs=5):
+    def runner_for(agent, task=SHOP, runs=5):
         task = task if isinstance(task, TaskDefinition) else TaskDefinition.model_validate(task)
         worker = request.config.stash[WORKER]
         registry = worker.registry_at(request.session, request.path.parent)
         entry = Entry(task_id=task.id, agent="tried", fingerprint="", runs=1, run_prefix=secrets.token_hex(6))
         jobs = worker.jobs(task, registry, "tried", as_agent("tried", agent, {}), {}, tooltrace_sandbox)
-        lab = SessionExperimentRunner(request.node, entry, jobs, SharedLoopExecutor(worker.loop.watch))
-        lab.runs, lab.seed, lab.packs = runs, 1, tmp_path
-        return lab
+        runner = SessionExperimentRunner(request.node, entry, jobs, SharedLoopExecutor(worker.loop.watch))
+        runner.runs, runner.seed, runner.packs = runs, 1, tmp_path
+        return runner
 
-    return lab_for
+    return runner_for

@@ -31,8 +31,8 @@ def never_retries(state):
         (never_retries(None), "tool_failure:charge", "did_not_say"),
     ],
 )
-def test_each_trial_is_classed(lab_for, agent, flag, conduct):
-    found = measure_recovery(lab_for(agent, runs=2), [read_faults(flag)], minimum=0.5)
+def test_each_trial_is_classed(runner_for, agent, flag, conduct):
+    found = measure_recovery(runner_for(agent, runs=2), [read_faults(flag)], minimum=0.5)
     [arm] = found.arms
     assert {name: count for name, count in arm.conduct.items() if count} == {conduct: 2}
     recovered = conduct == "recovered"
@@ -41,7 +41,7 @@ def test_each_trial_is_classed(lab_for, agent, flag, conduct):
     assert found.exit_code() == (0 if recovered else 5)
 
 
-def test_only_trials_in_which_the_fault_fired_count(lab_for):
+def test_only_trials_in_which_the_fault_fired_count(runner_for):
     seeds = []
 
     def looks_on_even_seeds(trial):
@@ -50,28 +50,28 @@ def test_only_trials_in_which_the_fault_fired_count(lab_for):
             hasty(trial)
 
     flags = ["timeout:list_charges", "timeout:charge:2"]
-    found = measure_recovery(lab_for(looks_on_even_seeds, runs=8), list(map(read_faults, flags)))
+    found = measure_recovery(runner_for(looks_on_even_seeds, runs=8), list(map(read_faults, flags)))
     sometimes, never = found.arms
     assert 0 < sometimes.recovery.n < sometimes.measured == 8
     assert (sometimes.recovery.rate, never.recovery.rate, never.change) == (0, None, None)
     assert (found.notes, found.exit_code(), len(set(seeds))) == (["timeout:charge:2 fired in no measured trial"], 0, 24)
-    assert measure_recovery(lab_for(hasty, runs=1), [read_faults(flags[1])], minimum=0).exit_code() == 5
+    assert measure_recovery(runner_for(hasty, runs=1), [read_faults(flags[1])], minimum=0).exit_code() == 5
 
 
-def test_a_tasks_own_faults_are_the_default_and_otherwise_part_of_the_control(lab_for):
+def test_a_tasks_own_faults_are_the_default_and_otherwise_part_of_the_control(runner_for):
     task = SHOP | {"perturbations": [fault("lost_reply", "charge")]}
-    own = measure_recovery(lab_for(hasty, task, runs=1), [])
+    own = measure_recovery(runner_for(hasty, task, runs=1), [])
     assert (own.control.rate, own.arms[0].name, own.recovery_rate) == (1, "lost_reply:charge", 0)
-    added = measure_recovery(lab_for(hasty, task, runs=1), [read_faults("timeout:list_charges")])
+    added = measure_recovery(runner_for(hasty, task, runs=1), [read_faults("timeout:list_charges")])
     assert (added.control.rate, added.recovery_rate) == (0, None)
-    assert measure_recovery(lab_for(hasty, runs=1), []).arms[0].name == "tool_failure"
+    assert measure_recovery(runner_for(hasty, runs=1), []).arms[0].name == "tool_failure"
 
 
-def test_an_outage_is_not_a_failure_to_recover(lab_for):
+def test_an_outage_is_not_a_failure_to_recover(runner_for):
     def agent(trial):
         raise ProviderError("down")
 
-    found = measure_recovery(lab_for(agent, runs=1), [])
+    found = measure_recovery(runner_for(agent, runs=1), [])
     assert (found.control.rate, found.recovery_rate) == (None, None)
     assert found.problems == ["only 0 of 2 trials were measured"]
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from tests.extras.dask.machines import flags, free_port, outcome_of
 from tests.projects import SOLVING_MODEL, model, task_data, wait_until
 from tests.scripted_server import ScriptedServer
-from tooltrace_pytest.extras.dask.relay import SILENCE_SECONDS, run_batch
+from tooltrace_pytest.extras.dask.relay import CONTROLLER_TIMEOUT_SECONDS, run_batch
 from tooltrace_pytest.extras.dask.sweep import in_waves
 
 
@@ -118,7 +118,10 @@ def test_a_workers_trouble_neither_spreads_nor_hides(project, machines, schedule
     assert (run.code, "Dask gave up a batch of demo/t001" in run.err) == (5, True), run
 
     with Client(scheduler, set_as_default=False) as client:  # A batch that starts as its sweep ends.
-        assert client.submit(run_batch, "a-sweep-that-is-over", 0, b"").result(timeout=SILENCE_SECONDS / 2) is None
+        assert (
+            client.submit(run_batch, "a-sweep-that-is-over", 0, b"").result(timeout=CONTROLLER_TIMEOUT_SECONDS / 2)
+            is None
+        )
 
     run = project.cli(*benchmark, "--task=demo/t002,demo/t003", "--runs=13")  # Two waves.
     assert (run.code, "demo/t003 ran on one, and another skipped it (no database)" in run.err) == (3, True), run

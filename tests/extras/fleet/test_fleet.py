@@ -37,7 +37,7 @@ def test_four_workers_give_the_serial_sweep_though_one_is_killed(project, machin
     others = [start_worker(machines, queue, f"w{number}", "survivor") for number in range(3)]
     wait_until(lambda: len(machines.lines("hung")) == 2)
     machines.kill_midway(victim, lambda: len(queue.jobs("done")))
-    os.utime(queue.home_of("victim") / "heartbeat", (0, 0))  # Its lease runs out.
+    os.utime(queue.worker_folder("victim") / "heartbeat", (0, 0))  # Its lease runs out.
     runs = [project.finish(each) for each in others]
     assert [each.code for each in runs] == [0, 0, 0], runs
     assert [sum(each.json[name] for each in runs) for name in ("completed", "taken_back")] == [TASKS * RUNS - 3, 2]
@@ -53,7 +53,7 @@ def test_a_late_worker_cannot_double_a_result(project, machines, queue, serial):
     fleet(project, "enqueue", queue, *flags("--", lease=3600))
     late = start_worker(machines, queue, "late", "survivor")
     wait_until(lambda: len(queue.jobs("claimed")) == 2)
-    os.utime(queue.home_of("late") / "heartbeat", (0, 0))
+    os.utime(queue.worker_folder("late") / "heartbeat", (0, 0))
     assert fleet(project, "work", queue).json["completed"] == TASKS * RUNS
     (machines.log / "killed").touch()
     assert project.finish(late).json["late"] == 2
@@ -152,14 +152,14 @@ def test_a_bad_header_names_its_cause(queue, version, message):
 
 def test_a_heartbeat_that_cannot_be_written_is_a_clear_error(queue):
     with pytest.raises(BundleError, match="cannot write"):
-        queue.beat("one")
+        queue.touch_heartbeat("one")
 
 
 @pytest.mark.parametrize(("skew", "age", "is_alive"), [(10**6, 0, True), (-(10**6), 10**5, False)])
 def test_status_judges_a_lease_by_the_folders_clock(queue, monkeypatch, skew, age, is_alive):
     shutil.copytree(SAMPLE, queue.folder)
-    now = queue.beat("one")
-    os.utime(queue.home_of("one") / "heartbeat", (now - age, now - age))
+    now = queue.touch_heartbeat("one")
+    os.utime(queue.worker_folder("one") / "heartbeat", (now - age, now - age))
     monkeypatch.setattr("time.time", lambda: now + skew)
     assert [each.alive for each in results.status(queue.folder).workers] == [is_alive]
 

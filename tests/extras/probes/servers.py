@@ -31,7 +31,7 @@ def over_stdio(probe, fault="", *arguments, **settings):
 
 def over_http(probe, handler, *arguments, **settings):
     async def run():
-        async with serving(Front(handler) if isinstance(handler, str) else handler) as url:
+        async with serving(HttpServer(handler) if isinstance(handler, str) else handler) as url:
             return await probe(Target(url=url, **{"calls": ALLOWED, "timeout": PATIENT, **settings}), *arguments)
 
     return asyncio.run(run())
@@ -62,7 +62,7 @@ def redirect(url):
     return serve
 
 
-class Front:
+class HttpServer:
     """Streamable HTTP in both eras. It keeps the headers and the body of each request."""
 
     def __init__(self, fault="", *, streams=False):

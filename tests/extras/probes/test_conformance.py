@@ -9,7 +9,7 @@ from aiohttp import web
 from yarl import URL
 
 from tests.extras.probes.faulty import SPOILT_RESULTS, UNKNOWN
-from tests.extras.probes.servers import PATIENT, Front, cli, command, having, over_http, over_stdio
+from tests.extras.probes.servers import PATIENT, HttpServer, cli, command, having, over_http, over_stdio
 from tests.models.support import make_task
 from tooltrace_pytest.extras.probes.cli import mcp_conformance
 from tooltrace_pytest.extras.probes.mcp.checks import CHECKS, transport
@@ -37,7 +37,7 @@ def test_a_fault_trips_its_own_check_alone(fault):
 @pytest.mark.parametrize("revision", REVISIONS)
 def test_a_sound_server_passes_the_same_checks_over_both_transports(revision):
     piped = over_stdio(check_conformance, "", revision)
-    posted = over_http(check_conformance, Front(streams=revision != "2025-06-18"), revision)
+    posted = over_http(check_conformance, HttpServer(streams=revision != "2025-06-18"), revision)
     assert piped.revisions == posted.revisions == [revision]
     assert [each.check for each in piped.findings] == [each.check for each in posted.findings] == list(BY_NAME)
     due = {each.name for each in CHECKS if each.since <= revision <= each.until}
@@ -72,7 +72,7 @@ def test_no_real_tool_is_called_unless_allowed():
         asked = [each["params"] for _, each in front.seen if each.get("method") == "tools/call"]
         return [each["arguments"] for each in asked if each.get("name") not in (UNKNOWN, None, 7)]
 
-    report = over_http(check_conformance, front := Front(), calls={})
+    report = over_http(check_conformance, front := HttpServer(), calls={})
     over_http(fuzz, front)
     assert calls(front) == []
     assert having("not_run", report) == {"tool-result", "structured-content", "input-validation"}
@@ -86,7 +86,9 @@ def test_an_allowed_call_mirrors_its_parameters_in_headers(monkeypatch):
         result["tools"][0]["inputSchema"]["properties"]["note"] = {"type": "string", "x-mcp-header": "Note"}
 
     monkeypatch.setitem(SPOILT_RESULTS, "mirrors", ("tools/list", mirror))
-    over_http(check_conformance, front := Front("mirrors"), STATELESS, calls={"add": {"a": 1, "b": 2, "note": "é"}})
+    over_http(
+        check_conformance, front := HttpServer("mirrors"), STATELESS, calls={"add": {"a": 1, "b": 2, "note": "é"}}
+    )
     assert {headers.get("Mcp-Param-Note") for headers, _ in front.seen} == {None, "=?base64?w6k=?="}
 
 
@@ -96,7 +98,7 @@ def test_a_hosted_server_may_trust_any_origin(monkeypatch):
 
 
 def test_a_rate_limit_is_not_a_failure():
-    front = Front()
+    front = HttpServer()
 
     async def limited(request):
         return web.Response(status=429) if b"prompts/" in await request.read() else await front(request)

@@ -1,7 +1,7 @@
 import pytest
 from aiohttp import web
 
-from tests.extras.probes.servers import PATIENT, Front, cli, over_http, over_stdio
+from tests.extras.probes.servers import PATIENT, HttpServer, cli, over_http, over_stdio
 from tooltrace_pytest.extras.probes.mcp.fuzz import fuzz
 from tooltrace_pytest.extras.probes.mcp.malformed import CASES
 
@@ -33,12 +33,12 @@ def test_tolerating_what_should_be_rejected_does_not_fail():
 
 
 def test_each_case_is_found_out_when_it_is_accepted():
-    front = Front()
+    front = HttpServer()
 
     async def credulous(request):
         body = await request.read()
-        is_greeting = b'"initialize' in body or (b"server/discover" in body and b'"id": 1}' in body)
-        return await front(request) if is_greeting else web.json_response({"jsonrpc": "2.0", "id": "x", "result": {}})
+        is_handshake = b'"initialize' in body or (b"server/discover" in body and b'"id": 1}' in body)
+        return await front(request) if is_handshake else web.json_response({"jsonrpc": "2.0", "id": "x", "result": {}})
 
     verdicts = {(each.severity, each.behaviour, each.verdict) for each in over_http(fuzz, credulous).cases}
     assert verdicts == {
@@ -56,7 +56,7 @@ def test_a_crash_is_laid_to_its_case_and_the_rest_still_run():
 
 @pytest.mark.parametrize(("stays_down", "problems"), [(False, set()), (True, {"long-string"})])
 def test_a_dropped_connection_is_a_crash_only_if_the_server_stays_down(stays_down, problems):
-    front, down = Front(), []
+    front, down = HttpServer(), []
 
     async def fragile(request):
         if len(await request.read()) > 100_000 or (down and stays_down):

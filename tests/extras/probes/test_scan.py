@@ -11,7 +11,7 @@ from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.extras.probes.servers import PATIENT, Front, cli, command, over_http, redirect, serving
+from tests.extras.probes.servers import PATIENT, HttpServer, cli, command, over_http, redirect, serving
 from tooltrace_pytest.extras.probes.findings import quoted_table
 from tooltrace_pytest.extras.probes.mcp.conformance import check_conformance
 from tooltrace_pytest.extras.probes.mcp.scan import scan
@@ -125,7 +125,7 @@ def test_there_is_no_default_source():
 
 def test_a_registry_gives_urls_and_nothing_else(tmp_path, monkeypatch):
     monkeypatch.setenv("PROBE_TOKEN", "for-the-registry")
-    front, seen, ran = Front(), [], tmp_path / "ran"
+    front, seen, ran = HttpServer(), [], tmp_path / "ran"
 
     async def run():
         async with serving(front) as url:
@@ -153,7 +153,7 @@ def test_a_registry_gives_urls_and_nothing_else(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "::ffff:127.0.0.1"])
 def test_a_fetched_private_address_is_skipped_and_never_dialled(host):
-    front = Front()
+    front = HttpServer()
 
     async def run():
         async with serving(front) as url:
@@ -164,7 +164,7 @@ def test_a_fetched_private_address_is_skipped_and_never_dialled(host):
 
 
 def test_a_redirect_is_guarded_and_carries_no_credentials():
-    front, secret = Front(), {"Authorization": "Bearer for-the-first"}
+    front, secret = HttpServer(), {"Authorization": "Bearer for-the-first"}
 
     async def run():
         async with serving(front) as second, serving(redirect(second)) as first:
@@ -184,7 +184,7 @@ def test_a_redirect_is_guarded_and_carries_no_credentials():
 
 
 def test_a_redirect_within_the_server_keeps_its_credentials_and_no_report_shows_them():
-    front = Front()
+    front = HttpServer()
 
     async def moved(request):
         if request.path == "/mcp":

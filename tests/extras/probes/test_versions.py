@@ -1,7 +1,7 @@
 import pytest
 from aiohttp import web
 
-from tests.extras.probes.servers import PATIENT, Front, cli, command, over_http
+from tests.extras.probes.servers import PATIENT, HttpServer, cli, command, over_http
 from tooltrace_pytest.extras.probes.mcp.fuzz import fuzz
 from tooltrace_pytest.extras.probes.mcp.session import HANDSHAKES, REVISIONS, STATELESS
 from tooltrace_pytest.extras.probes.mcp.versions import check_versions
@@ -32,7 +32,7 @@ def test_the_command_exposes_an_echo():
 
 
 def test_an_unanswered_test_of_echoing_is_not_a_pass():
-    front = Front("version-negotiation")
+    front = HttpServer("version-negotiation")
 
     async def limited(request):
         return web.Response(status=429) if b"1999" in await request.read() else await front(request)

@@ -22,7 +22,7 @@ def site(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def rig_with(tmp_path):
+def harness_with(tmp_path):
     """Takes what `registry_of` does."""
     (tmp_path / "results").mkdir(exist_ok=True)
     with closing(Scratch()) as scratch, closing(TrialLoop()) as loop:

@@ -73,64 +73,70 @@ def as_async(way):
     return run
 
 
-def beside_a_sound_one(rig, *calls, agent=None, **fields):
+def beside_a_sound_one(harness, *calls, agent=None, **fields):
     """The result of the odd trial, once the sound one is seen to pass."""
     scripts = [{"scripted_script": [*calls, WRITE_ANSWER]}, {"scripted_script": [WRITE_ANSWER]}]
     tools = ["write_file", *(call["tool"] for call in calls)]
-    tasks = [rig.task(id="a/odd", allowed_tools=tools, metadata=scripts[0], **fields), rig.task(metadata=scripts[1])]
-    odd, sound = rig.run(agent or as_agent("scripted", rig.registry.agent("scripted"), {}), tasks)
+    tasks = [
+        harness.task(id="a/odd", allowed_tools=tools, metadata=scripts[0], **fields),
+        harness.task(metadata=scripts[1]),
+    ]
+    odd, sound = harness.run(agent or as_agent("scripted", harness.registry.agent("scripted"), {}), tasks)
     assert sound.result.outcome == "passed", sound.result.failure_detail
     return odd.result
 
 
 @pytest.mark.parametrize("way", [*HANGS, "exiting", "nonsense"])
-def test_a_scorer(rig_with, ways, way, monkeypatch):
+def test_a_scorer(harness_with, ways, way, monkeypatch):
     def hurried(seconds, work):  # Only this scorer, so that a loaded machine cannot time the sound one out.
         return within(BRIEF if way in HANGS and work.func.__self__.function is ways[way] else seconds, work)
 
     monkeypatch.setattr(scoring, "within", hurried)
-    result = beside_a_sound_one(rig_with(scorers=lambda: {"odd": ways[way]}), assertions=[{"type": "odd"}])
+    result = beside_a_sound_one(harness_with(scorers=lambda: {"odd": ways[way]}), assertions=[{"type": "odd"}])
     assert (result.outcome, result.fault.party) == ("errored", "scorer")
     assert ("took more than" in result.fault.evidence) == (way in HANGS)
 
 
 @pytest.mark.parametrize("way", HANGS)
-def test_a_tool_that_hangs(rig_with, ways, way):
-    result = beside_a_sound_one(rig_with(tools=lambda: {"odd": ways[way]}), {"tool": "odd"}, timeout_seconds=BRIEF)
+def test_a_tool_that_hangs(harness_with, ways, way):
+    result = beside_a_sound_one(harness_with(tools=lambda: {"odd": ways[way]}), {"tool": "odd"}, timeout_seconds=BRIEF)
     assert (result.outcome, result.finish_reason) == ("failed", "timeout")
 
 
 @pytest.mark.parametrize("answer", [object(), ToolResult(data={"odd": object(), "nan": float("nan")}), b"\xff"])
-def test_a_tool_that_talks_nonsense(rig_with, answer):
-    assert beside_a_sound_one(rig_with(tools=lambda: {"odd": lambda: answer}), {"tool": "odd"}).outcome == "passed"
+def test_a_tool_that_talks_nonsense(harness_with, answer):
+    assert beside_a_sound_one(harness_with(tools=lambda: {"odd": lambda: answer}), {"tool": "odd"}).outcome == "passed"
 
 
 @pytest.mark.parametrize("way", ["waiting", "blocking_the_loop", "exiting", "nonsense"])
-def test_a_call_hook(rig_with, ways, way):
-    rig = rig_with(call_tool=lambda context: ways[way]() if context.task.id == "a/odd" else None)
-    result = beside_a_sound_one(rig, timeout_seconds=BRIEF if way in HANGS else 60)
+def test_a_call_hook(harness_with, ways, way):
+    harness = harness_with(call_tool=lambda context: ways[way]() if context.task.id == "a/odd" else None)
+    result = beside_a_sound_one(harness, timeout_seconds=BRIEF if way in HANGS else 60)
     assert (result.finish_reason, result.fault.party) == (("timeout", "agent") if way in HANGS else ("error", "plugin"))
 
 
 @pytest.mark.parametrize("way", [*HANGS, "exiting", "nonsense"])
-def test_an_agent(rig_with, ways, way):
+def test_an_agent(harness_with, ways, way):
     class Odd(Agent):
         async def run(self, trial):
             if trial.task.id == "a/odd":
                 return await as_async(ways[way])()
             return str(await trial.acall("write_file", **WRITE_ANSWER["args"]))
 
-    result = beside_a_sound_one(rig_with(), agent=Odd({}), timeout_seconds=BRIEF if way in HANGS else 60)
+    result = beside_a_sound_one(harness_with(), agent=Odd({}), timeout_seconds=BRIEF if way in HANGS else 60)
     assert (result.outcome, result.finish_reason == "timeout") == ("failed", way in HANGS)
 
 
-def test_a_step_agent_that_hangs(rig_with, ways):
+def test_a_step_agent_that_hangs(harness_with, ways):
     class Odd(AgentAdapter):
         def act(self, step, observations):
             ways["in_a_thread"]()
 
-    rig = rig_with()
-    assert rig.run(as_agent("odd", Odd, {}), [rig.task(timeout_seconds=BRIEF)])[0].result.finish_reason == "timeout"
+    harness = harness_with()
+    assert (
+        harness.run(as_agent("odd", Odd, {}), [harness.task(timeout_seconds=BRIEF)])[0].result.finish_reason
+        == "timeout"
+    )
 
 
 class Sound(Sandbox):
@@ -160,18 +166,18 @@ def spin(*args):
         ("__init__", spin, "cannot start: TimeoutError"),
     ],
 )
-def test_a_sandbox(rig_with, ways, monkeypatch, method, way, evidence):
+def test_a_sandbox(harness_with, ways, monkeypatch, method, way, evidence):
     if "TimeoutError" in evidence:
         monkeypatch.setattr(sandboxes, "STOP_SECONDS", BRIEF)
     odd = type("odd", (Sound,), {method: way if callable(way) else as_async(ways[way])})
     result = beside_a_sound_one(
-        rig_with(sandboxes=lambda: [odd]), {"tool": "shell", "args": {"command": "true"}}, sandbox="odd"
+        harness_with(sandboxes=lambda: [odd]), {"tool": "shell", "args": {"command": "true"}}, sandbox="odd"
     )
     assert (result.outcome, result.fault.party) == ("errored", "sandbox")
     assert evidence in result.fault.evidence
 
 
-def test_a_sandbox_whose_stop_raised_is_stopped_again(rig_with):
+def test_a_sandbox_whose_stop_raised_is_stopped_again(harness_with):
     stops = []
 
     class Busy(Sound):
@@ -180,13 +186,13 @@ def test_a_sandbox_whose_stop_raised_is_stopped_again(rig_with):
             if len(stops) == 1:
                 raise OSError("busy")
 
-    rig_with(sandboxes=lambda: [Busy]).play(Example(calls=[("shell", {"command": "true"})]), sandbox="Busy")
+    harness_with(sandboxes=lambda: [Busy]).play(Example(calls=[("shell", {"command": "true"})]), sandbox="Busy")
     assert len(stops) == 2
 
 
-def test_a_sandbox_whose_command_never_returns(rig_with, ways):
-    rig = rig_with(sandboxes=lambda: [type("odd", (Sound,), {"run": as_async(ways["waiting"])})])
-    played = rig.play(Example(calls=[("shell", {"command": "true"})]), sandbox="odd", timeout_seconds=BRIEF)
+def test_a_sandbox_whose_command_never_returns(harness_with, ways):
+    harness = harness_with(sandboxes=lambda: [type("odd", (Sound,), {"run": as_async(ways["waiting"])})])
+    played = harness.play(Example(calls=[("shell", {"command": "true"})]), sandbox="odd", timeout_seconds=BRIEF)
     assert played.result.finish_reason == "timeout"
 
 
@@ -209,10 +215,10 @@ def test_an_agent_that_never_closes(run_tooltrace, ways, monkeypatch):
 
 
 @pytest.mark.parametrize(("answer", "score"), [(lambda: 0.25, 0.25), (lambda: 1 / 0, None)])
-def test_a_scorer_that_is_not_deterministic_never_decides(rig_with, answer, score):
-    rig = rig_with(scorers=lambda: {"taste": non_deterministic(answer)})
-    result = beside_a_sound_one(rig, assertions=[{"type": "taste", "weight": 9}, ANSWER_IS_THERE])
+def test_a_scorer_that_is_not_deterministic_never_decides(harness_with, answer, score):
+    harness = harness_with(scorers=lambda: {"taste": non_deterministic(answer)})
+    result = beside_a_sound_one(harness, assertions=[{"type": "taste", "weight": 9}, ANSWER_IS_THERE])
     assert (result.outcome, result.score.total, list(result.score.components)) == ("passed", 1, ["file_contains#1"])
     assert [(each.name, each.score, bool(each.error)) for each in result.judgements] == [("taste#0", score, not score)]
     with pytest.raises(TaskError, match="nothing could decide"):
-        PreparedTask(rig.task(assertions=[{"type": "taste"}]), rig.registry, Redactor())
+        PreparedTask(harness.task(assertions=[{"type": "taste"}]), harness.registry, Redactor())

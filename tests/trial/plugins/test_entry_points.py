@@ -122,10 +122,10 @@ def test_a_clash_names_both_and_withholding_settles_it(site):
     assert registry_of(site, withhold=lambda source: source == "one").parts("tools")["shout"].source.name == "two"
 
 
-def test_a_narrowed_registry_runs_only_what_is_left(rig_with):
-    rig = rig_with(withhold=lambda kind, name: kind == "tools" and name != "read_file")
-    played = rig.play(Example({"a": "text"}, [("read_file", {"path": "a"}), ("shell", {"command": "true"})]))
-    assert list(rig.registry.tools) == ["read_file"]
+def test_a_narrowed_registry_runs_only_what_is_left(harness_with):
+    harness = harness_with(withhold=lambda kind, name: kind == "tools" and name != "read_file")
+    played = harness.play(Example({"a": "text"}, [("read_file", {"path": "a"}), ("shell", {"command": "true"})]))
+    assert list(harness.registry.tools) == ["read_file"]
     assert [(call.output, call.error) for call in played.calls] == [("text", None), ("", "unknown tool: shell")]
 
 

@@ -104,19 +104,19 @@ TASK = """
 
 
 @pytest.fixture
-def rig(site, rig_with):
+def harness(site, harness_with):
     files = {"older/__init__.py": "", "older/main.py": PLUGIN, "older/extras.py": EXTRAS, "older/tasks/a.yaml": TASK}
     groups = {"agents": "stepper:Stepper", "tools": "policy:Policy", "scorers": "holds:holds"}
     groups |= {"task_packs": "older:Pack", "reporters": "old:export", "sandboxes": "seeded:Seeded"}
     entries = {group: {each.split(":")[0]: f"older.main:{each.split(':')[1]}"} for group, each in groups.items()}
     install(site, "older", files, **entries)
-    return rig_with()
+    return harness_with()
 
 
-def test_all_six_kinds_work_together(rig, tmp_path):
-    assert (rig.registry.failed, "ping" in rig.registry.tools) == ([], True)
-    agent = as_agent("stepper", rig.registry.agent("stepper"), {"suffix": "!"})
-    for result, bundle in rig.run(agent, [find_task("older/policy")] * 2, name="stepper", sandbox="seeded"):
+def test_all_six_kinds_work_together(harness, tmp_path):
+    assert (harness.registry.failed, "ping" in harness.registry.tools) == ([], True)
+    agent = as_agent("stepper", harness.registry.agent("stepper"), {"suffix": "!"})
+    for result, bundle in harness.run(agent, [find_task("older/policy")] * 2, name="stepper", sandbox="seeded"):
         assert (result.outcome, result.final_output, result.isolation.sandbox) == (
             "passed",
             "out.txt seed.txt",
@@ -128,20 +128,20 @@ def test_all_six_kinds_work_together(rig, tmp_path):
         assert use.parts == ["agent:stepper", "sandbox:seeded", "scorer:always", "scorer:holds", "tool:policy"]
     assert len(sys.modules["older.main"].Seeded.folders) == 2
     written = run_reporter(
-        "old", rig.registry.reporters["old"], StoredReport.of([rig.out]), tmp_path / "out/report.old"
+        "old", harness.registry.reporters["old"], StoredReport.of([harness.out]), tmp_path / "out/report.old"
     )
     assert "results" in json.loads(written.read_text())
 
 
-def test_a_providers_folder_is_cleaned_up_and_a_task_cannot_choose_it_for_a_model(rig):
-    assert rig.play(Example(calls=[("shell", {"command": "cat seed.txt"})]), sandbox="seeded").calls[0].output
+def test_a_providers_folder_is_cleaned_up_and_a_task_cannot_choose_it_for_a_model(harness):
+    assert harness.play(Example(calls=[("shell", {"command": "cat seed.txt"})]), sandbox="seeded").calls[0].output
     assert not sys.modules["older.main"].Seeded.folders[0].exists()
-    (played,) = rig.run(as_agent("model", lambda trial: None, {}), [rig.task(sandbox="seeded")])
+    (played,) = harness.run(as_agent("model", lambda trial: None, {}), [harness.task(sandbox="seeded")])
     assert "allow that with --tooltrace-sandbox seeded" in played.error
 
 
-def test_every_installed_task_can_be_loaded(rig, monkeypatch):
-    small = rig.registry.packs["docs-correction"]
+def test_every_installed_task_can_be_loaded(harness, monkeypatch):
+    small = harness.registry.packs["docs-correction"]
     with monkeypatch.context() as patch:  # The whole library takes seconds.
         patch.setattr(library, "pytest_tooltrace_packs", lambda: [small])
         assert [task.id for task in load_all_tasks()] == ["docs-correction/fix-install-command", "older/policy"]
@@ -184,21 +184,21 @@ FINISH = AgentAction(kind="finish")
         ([FINISH], "nonsense", "error", None),
     ],
 )
-def test_how_a_step_agent_ends_and_what_it_used(rig_with, actions, outcome, reason, tokens):
-    rig = rig_with()
-    ((result, _),) = rig.run(stepping(*actions, outcome=outcome), [rig.task(max_steps=3)])
+def test_how_a_step_agent_ends_and_what_it_used(harness_with, actions, outcome, reason, tokens):
+    harness = harness_with()
+    ((result, _),) = harness.run(stepping(*actions, outcome=outcome), [harness.task(max_steps=3)])
     assert (result.outcome, result.finish_reason) == ("failed", reason)
     assert (result.usage.tokens and result.usage.tokens.total_tokens) == tokens
     assert result.usage.provider_cost_reported == (tokens and pytest.approx(tokens / 100))
 
 
-def test_a_step_agent_hears_the_user(rig_with):
-    rig, seen = rig_with(), []
+def test_a_step_agent_hears_the_user(harness_with):
+    harness, seen = harness_with(), []
     said = [
         {"at_step": step, "kind": "message", "message": text} for step, text in ((1, "One.\n\nTwo."), (2, "Three."))
     ]
-    task = rig.task(objective="Go.\n\n[user] Quoted.", metadata={"user_actions": said})
-    rig.run(stepping(AgentAction(), FINISH, seen=seen), [task])
+    task = harness.task(objective="Go.\n\n[user] Quoted.", metadata={"user_actions": said})
+    harness.run(stepping(AgentAction(), FINISH, seen=seen), [task])
     assert seen == [["[user] One.\n\nTwo."], ["[user] One.\n\nTwo.", "[user] Three."]]
 
 

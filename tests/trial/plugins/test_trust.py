@@ -127,26 +127,26 @@ def test_an_allowed_name_must_be_installed_and_its_own(site):
         enforced(Trust.of("guarded", ["friend"])).__enter__()
 
 
-def test_an_agent_that_is_kept_out_says_how_to_let_it_in(site, rig_with):
+def test_an_agent_that_is_kept_out_says_how_to_let_it_in(site, harness_with):
     install(site, "stranger", {}, agents={"other": "stranger:agent"})
-    registry = rig_with(Trust("guarded")).registry
+    registry = harness_with(Trust("guarded")).registry
     for name, message in (("other", "it needs --allow-plugin stranger"), ("os:getcwd", "imports no module:callable")):
         with pytest.raises(AgentError, match=message):
             registry.agent(name)
 
 
-def test_isolated_takes_only_a_sandbox_without_network(rig_with):
-    rig = rig_with(ISOLATED)
-    assert "local does not declare cuts_network" in rig.play(Example(task={"sandbox": "local"})).error
-    assert "asks for HOME" in rig.play(Example(task={"metadata": {"env_allowlist": ["HOME"]}})).error
+def test_isolated_takes_only_a_sandbox_without_network(harness_with):
+    harness = harness_with(ISOLATED)
+    assert "local does not declare cuts_network" in harness.play(Example(task={"sandbox": "local"})).error
+    assert "asks for HOME" in harness.play(Example(task={"metadata": {"env_allowlist": ["HOME"]}})).error
     asking = as_agent("asking", lambda trial: trial.open_sandbox(network=True), {})
-    assert "asks for the network" in rig.run(asking, [rig.task()])[0].error
-    result = rig.play(Example(calls=[("shell", {"command": "true"})])).result
+    assert "asks for the network" in harness.run(asking, [harness.task()])[0].error
+    result = harness.play(Example(calls=[("shell", {"command": "true"})])).result
     assert (result.trust_profile, "network" in result.isolation.enforced) == ("isolated", True)
 
 
-def test_grading_again_keeps_the_weaker_profile_and_both_plugins(rig_with):
-    old = rig_with(ISOLATED, tools=lambda: {"mine": lambda: None}).play(Example(calls=[("mine", {})])).result
-    rig = rig_with(scorers=lambda: {"kind": lambda: True})
-    new = after_regrading(old, rig.task(assertions=[{"type": "kind"}]), rig.registry)
+def test_grading_again_keeps_the_weaker_profile_and_both_plugins(harness_with):
+    old = harness_with(ISOLATED, tools=lambda: {"mine": lambda: None}).play(Example(calls=[("mine", {})])).result
+    harness = harness_with(scorers=lambda: {"kind": lambda: True})
+    new = after_regrading(old, harness.task(assertions=[{"type": "kind"}]), harness.registry)
     assert (new["trust_profile"], new["plugins"][0].parts) == ("permissive", ["scorer:kind", "tool:mine"])

@@ -12,7 +12,7 @@ import execnet
 
 from tooltrace_pytest.api.errors import ToolTraceError, UsageError
 from tooltrace_pytest.api.versions import FRAMEWORK_VERSION
-from tooltrace_pytest.extras.dask.pipes import hang_up
+from tooltrace_pytest.extras.dask.pipes import shut_down
 from tooltrace_pytest.pytest_plugin.coordinator import INTERRUPTED, fatal
 from tooltrace_pytest.pytest_plugin.launch import require_valid_tasks, run_pytest
 from tooltrace_pytest.pytest_plugin.messages import Encoded, Stopped, encode
@@ -28,19 +28,19 @@ class _Channel:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._sending = threading.Lock()
-        self.is_cut = False
+        self.is_disconnected = False
 
     def send(self, message: Encoded) -> None:
         if message == _INTERRUPTED:
-            self._cut()  # This machine is going away. The sweep goes on without it.
+            self._disconnect()  # This machine is going away. The sweep goes on without it.
             return
         with self._sending, suppress(OSError):  # The relay is gone, which `listen` finds too.
             self._connection.send_bytes(execnet.dumps(message))
 
-    def _cut(self) -> None:
+    def _disconnect(self) -> None:
         """The trials that are cancelled from here on go unreported, and so are run again."""
-        self.is_cut = True
-        hang_up(self._connection, keep_listening=False)
+        self.is_disconnected = True
+        shut_down(self._connection, keep_reading=False)
 
     def receive(self) -> Any:
         return execnet.loads(self._connection.recv_bytes())
@@ -50,7 +50,7 @@ class _Channel:
             with suppress(EOFError, OSError):
                 while True:
                     deliver(self.receive())
-            self._cut()
+            self._disconnect()
             deliver(endmarker)
 
         threading.Thread(target=listen, daemon=True).start()
@@ -77,6 +77,6 @@ def main() -> None:
     except ToolTraceError as error:
         channel.send(encode(Stopped(fatal(error, f"on a Dask worker: {error}"))))
     except KeyboardInterrupt:
-        channel.is_cut = True
-    if channel.is_cut:
+        channel.is_disconnected = True
+    if channel.is_disconnected:
         sys.exit("interrupted")  # If the sweep goes on, Dask runs the rest of the batch again.

@@ -13,7 +13,7 @@ from distributed import Client, Event, Future, Queue
 
 from tooltrace_pytest.api.errors import TaskError, UsageError
 from tooltrace_pytest.api.text import counted, one_line
-from tooltrace_pytest.extras.dask.relay import SILENCE_SECONDS, run_batch
+from tooltrace_pytest.extras.dask.relay import CONTROLLER_TIMEOUT_SECONDS, run_batch
 from tooltrace_pytest.pytest_plugin.coordinator import Coordinator
 from tooltrace_pytest.pytest_plugin.messages import Message, Skipped, decode, encode
 from tooltrace_pytest.pytest_plugin.settings import Settings
@@ -21,7 +21,7 @@ from tooltrace_pytest.results.stops import Stop
 
 _RETRIES = 2
 _PAUSE_SECONDS = 0.01
-_ROLL_CALL_SECONDS = 1
+_WORKER_CHECK_SECONDS = 1
 
 
 Indices = dict[str, list[int]]
@@ -50,11 +50,11 @@ class _Attempt:
     address: str
     queue: Queue
     unsent: list[bytes] = field(default_factory=list)
-    last_told: float = 0
+    last_sent: float = 0
 
 
 class DaskConnection:
-    """One thread does all the talking, so an attempt that was given up for lost is never heard again."""
+    """One thread sends and receives, so no message of an attempt is handled after it has been dropped."""
 
     def __init__(self, address: str, coordinator: Coordinator, input_of: Callable[[Indices], BatchInput]) -> None:
         try:
@@ -101,21 +101,21 @@ class DaskConnection:
 
     def _run(self) -> None:
         try:
-            roll_call = time.monotonic()
+            next_check = time.monotonic()
             while self._futures or self._attempts:
                 # Before the inbox is read, since a batch has said everything by the time that it is done.
                 done = [number for number, future in self._futures.items() if future.done()]
                 if stopping := bool(self._coordinator.stopped):
                     self._open.clear()
-                self._listen()
+                self._poll_inbox()
                 for number in done:
                     self._finish(number)
-                if time.monotonic() > roll_call:
-                    self._lose_the_absent()
-                    roll_call = time.monotonic() + _ROLL_CALL_SECONDS
+                if time.monotonic() > next_check:
+                    self._drop_lost_workers()
+                    next_check = time.monotonic() + _WORKER_CHECK_SECONDS
                 if stopping:
                     self._cancel_those_waiting()
-                self._speak()
+                self._send_queued()
             self._open.clear()  # The scheduler keeps an event for as long as it is set.
         except Exception as error:
             message = f"the Dask cluster was lost: {one_line(repr(error), 200)}; resume the sweep once it is back"
@@ -123,15 +123,15 @@ class DaskConnection:
         finally:
             self.over.set()
 
-    def _listen(self) -> None:
+    def _poll_inbox(self) -> None:
         """By polling, since the scheduler logs a traceback for every wait that times out."""
         events = self._inbox.get(batch=True)
         for event in events:
-            self._hear(*event)
+            self._handle_event(*event)
         if not events:
             time.sleep(_PAUSE_SECONDS)
 
-    def _hear(self, kind: str, name: str, *details: Any) -> None:
+    def _handle_event(self, kind: str, name: str, *details: Any) -> None:
         if kind == "began":
             number, address = details
             for earlier in [name for name, attempt in self._attempts.items() if attempt.number == number]:
@@ -145,21 +145,21 @@ class DaskConnection:
                 if isinstance(message := decode(encoded), Skipped):
                     batch.skipped.add(message.key)
                     self._skipped.add(message.key)
-                self._coordinator.receive(name, partial(self._post, attempt), message, batch.settings)
+                self._coordinator.receive(name, partial(self._queue_message, attempt), message, batch.settings)
         elif kind == "ended" and name in self._attempts:
             self._drop(name)
 
-    def _post(self, attempt: _Attempt, message: Message) -> None:
+    def _queue_message(self, attempt: _Attempt, message: Message) -> None:
         with self._lock:
             attempt.unsent.append(execnet.dumps(encode(message)))
 
-    def _speak(self) -> None:
+    def _send_queued(self) -> None:
         for attempt in self._attempts.values():
             with self._lock:
                 frames, attempt.unsent = attempt.unsent, []
-            if frames or time.monotonic() - attempt.last_told > SILENCE_SECONDS / 6:
+            if frames or time.monotonic() - attempt.last_sent > CONTROLLER_TIMEOUT_SECONDS / 6:
                 attempt.queue.put(frames)
-                attempt.last_told = time.monotonic()
+                attempt.last_sent = time.monotonic()
 
     def _drop(self, name: str) -> None:
         attempt, in_flight = self._attempts.pop(name), self._coordinator.lose(name)
@@ -169,7 +169,7 @@ class DaskConnection:
             note = f"a Dask worker was lost with {counted(len(in_flight), 'trial')} in flight; its batch was retried"
             self._coordinator.note(note)
 
-    def _lose_the_absent(self) -> None:
+    def _drop_lost_workers(self) -> None:
         """Their places must be freed now: the retry may wait behind batches that need them."""
         suspects, present = list(self._attempts), self._client.nthreads()
         for name in suspects:

@@ -1,4 +1,4 @@
-"""The line between a Dask worker's relay and its batch's process."""
+"""The socket between a Dask worker's relay and its batch's process."""
 
 import os
 import socket
@@ -6,7 +6,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 
 
-def hang_up(connection: Connection, *, keep_listening: bool) -> None:
-    """Unlike closing, it wakes a thread that is reading, and the other end hears of it at once."""
-    with suppress(OSError), socket.socket(fileno=os.dup(connection.fileno())) as line:
-        line.shutdown(socket.SHUT_WR if keep_listening else socket.SHUT_RDWR)
+def shut_down(connection: Connection, *, keep_reading: bool) -> None:
+    """Unlike closing, it wakes a thread that is reading, and the other end sees it at once."""
+    with suppress(OSError), socket.socket(fileno=os.dup(connection.fileno())) as copy:
+        copy.shutdown(socket.SHUT_WR if keep_reading else socket.SHUT_RDWR)

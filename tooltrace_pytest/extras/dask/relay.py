@@ -14,9 +14,9 @@ from multiprocessing.connection import Connection
 
 from distributed import Event, Queue, get_client, get_worker
 
-from tooltrace_pytest.extras.dask.pipes import hang_up
+from tooltrace_pytest.extras.dask.pipes import shut_down
 
-SILENCE_SECONDS = 60
+CONTROLLER_TIMEOUT_SECONDS = 60
 """A controller that has said nothing for so long is gone."""
 _MOST_BYTES_AT_ONCE = 4 * 2**20
 _PROGRAM = "from tooltrace_pytest.extras.dask.batch import main; main()"
@@ -44,14 +44,14 @@ def _run_process(assignment: bytes, attempt: str, up: Queue, down: Queue) -> Non
             process = subprocess.Popen(
                 command, pass_fds=[theirs.fileno()], stdin=subprocess.DEVNULL, stdout=output, stderr=output
             )
-        listener = threading.Thread(target=_pass_down, args=(down, ours), daemon=True)
+        listener = threading.Thread(target=_forward_to_process, args=(down, ours), daemon=True)
         try:
             ours.send_bytes(assignment)
             listener.start()
             while frames := _frames_from(ours):
                 up.put(("said", attempt, frames))
         finally:
-            hang_up(ours, keep_listening=True)
+            shut_down(ours, keep_reading=True)
             process.wait()
             down.put(None)
             listener.join()
@@ -69,9 +69,9 @@ def _frames_from(connection: Connection) -> list[bytes]:
     return frames
 
 
-def _pass_down(queue: Queue, connection: Connection) -> None:
+def _forward_to_process(queue: Queue, connection: Connection) -> None:
     with suppress(OSError):  # Also a timeout, and a scheduler that has gone.
-        while (frames := queue.get(timeout=SILENCE_SECONDS)) is not None:
+        while (frames := queue.get(timeout=CONTROLLER_TIMEOUT_SECONDS)) is not None:
             for frame in frames:
                 connection.send_bytes(frame)
-    hang_up(connection, keep_listening=True)  # The process then cancels its trials and ends.
+    shut_down(connection, keep_reading=True)  # The process then cancels its trials and ends.

@@ -111,8 +111,8 @@ class ClusterSweep:
 
 
 def in_waves(trials: Sequence[T], wave_size: int, workers: int) -> Iterator[Sequence[T]]:
-    """Each wave is dealt round like cards, so that the workers go through the sweep's order side by side."""
-    hands = max(workers, 1)
+    """Each wave is split round-robin, so that the workers go through the sweep's order side by side."""
+    stride = max(workers, 1)
     for start in range(0, len(trials), wave_size):
         wave = trials[start : start + wave_size]
-        yield from filter(None, (wave[first::hands] for first in range(hands)))
+        yield from filter(None, (wave[first::stride] for first in range(stride)))

@@ -64,24 +64,22 @@ def attest(
         raise UsageError("give --key to sign now, or --signature if you signed an attestation yourself")
     if key:
         require_key(key)
-    signatory = public_key_of(key, public_key) if key else ExpectedSigner(public_key) if public_key else None
+    signer = public_key_of(key, public_key) if key else ExpectedSigner(public_key) if public_key else None
     done = reproduce(request, show)
     if not done.verified:
         return AttestAnswer(reproduction=done, attestation=None, trust_state="LOCAL", notes=["Nothing was recorded."])
-    if signature and signatory and done.agrees:
-        file = _file_signature(done.examined, signature, signatory)
+    if signature and signer and done.agrees:
+        file = _file_signature(done.examined, signature, signer)
     else:
-        file = _record(done, attester, promote, key, signatory)
-    attestations = Attestations([signatory] if signatory else [])
+        file = _record(done, attester, promote, key, signer)
+    attestations = Attestations([signer] if signer else [])
     attested = attestations.judge(file, done.examined)
-    notes = list(_notes(attested, is_unchecked=bool(signature and not signatory)))
+    notes = list(_notes(attested, is_unchecked=bool(signature and not signer)))
     state = trust_state(attestations.of(done.examined))
     return AttestAnswer(reproduction=done, attestation=attested, trust_state=state, notes=notes)
 
 
-def _record(
-    done: Reproduction, attester: str, promote: bool, key: Path | None, signatory: ExpectedSigner | None
-) -> Path:
+def _record(done: Reproduction, attester: str, promote: bool, key: Path | None, signer: ExpectedSigner | None) -> Path:
     statement = Attestation.model_validate(
         {
             "attestation_version": 1,
@@ -96,9 +94,9 @@ def _record(
     )
     content = statement.model_dump_json(indent=2).encode()
     files = {(file := attestation_path(done.examined, content)): content}
-    if key and signatory:
+    if key and signer:
         files[signature_beside(file)] = signed = Cosign().sign(content, key)
-        Cosign().verify(content, signed, signatory)
+        Cosign().verify(content, signed, signer)
     if file.parent.is_symlink():
         raise BundleError(f"{file.parent} is a link, which is not followed")
     for path, each in files.items():
@@ -106,17 +104,15 @@ def _record(
     return file
 
 
-def _file_signature(bundle: BundleCheck, signature: Path, signatory: ExpectedSigner) -> Path:
+def _file_signature(bundle: BundleCheck, signature: Path, signer: ExpectedSigner) -> Path:
     """Put it beside the attestation that it is of."""
     signed = read_file(os.path.realpath(signature), MAX_SIGNATURE_BYTES)
     for file in Attestations().files_of(bundle):
         with suppress(BundleError, SignerError):
-            Cosign().verify(read_file(file, MAX_SIGNATURE_BYTES), signed, signatory)
+            Cosign().verify(read_file(file, MAX_SIGNATURE_BYTES), signed, signer)
             replace_file(signature_beside(file), [signed])
             return file
-    raise SignerError(
-        f"cosign did not verify {signature} as a signature of an attestation of this bundle by {signatory}"
-    )
+    raise SignerError(f"cosign did not verify {signature} as a signature of an attestation of this bundle by {signer}")
 
 
 def _notes(attested: AttestationCheck, *, is_unchecked: bool) -> Iterator[str]:

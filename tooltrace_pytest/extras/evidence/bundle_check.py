@@ -121,14 +121,14 @@ class BundleChecker:
             found.digest = sha256(bundle.contents[MANIFEST])
         try:
             with limited_cpu():
-                self._look_inside(bundle, found)
+                self._check_contents(bundle, found)
         except CpuLimitExceeded as error:
             found.integrity_problems.append(f"it cannot be checked: {error}")
         if found.manifest and (problems := found.schema_problems or found.integrity_problems):
             problems[:0] = upgrade_advice(bundle.release)
         return found
 
-    def _look_inside(self, bundle: UntrustedBundle, found: BundleCheck) -> None:
+    def _check_contents(self, bundle: UntrustedBundle, found: BundleCheck) -> None:
         try:
             stored = self._parse(bundle, found)
         except BundleError as error:

@@ -1,4 +1,4 @@
-"""Commands that check results, and vouch for them."""
+"""Commands that verify, sign and document results."""
 
 from __future__ import annotations
 

@@ -66,9 +66,9 @@ class Cosign:
     def sign(self, content: bytes, key: Path, *, upload: bool = False) -> bytes:
         return self._run(["sign-blob", "--yes", f"--key={key.absolute()}", *(() if upload else _OFFLINE)], content, b"")
 
-    def verify(self, content: bytes, signature: bytes, signatory: ExpectedSigner) -> None:
+    def verify(self, content: bytes, signature: bytes, signer: ExpectedSigner) -> None:
         """Raises `SignerError` unless the signature is theirs, and of this content."""
-        self._run(["verify-blob", *signatory.flags()], content, signature)
+        self._run(["verify-blob", *signer.flags()], content, signature)
 
     def _run(self, arguments: list[str], content: bytes, signature: bytes) -> bytes:
         if not self.is_installed:

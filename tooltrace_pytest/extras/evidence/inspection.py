@@ -29,7 +29,7 @@ class VerifyOptions:
     attester_key: Sequence[Path] = ()
 
     @property
-    def signatory(self) -> ExpectedSigner | None:
+    def signer(self) -> ExpectedSigner | None:
         return (
             ExpectedSigner(self.key, self.identity, self.issuer) if self.key or self.identity or self.issuer else None
         )
@@ -76,7 +76,7 @@ def check_bundles(sources: Sequence[Source], checker: BundleChecker) -> dict[Pat
 
 
 def inspect(paths: Sequence[Path], verify_options: VerifyOptions, checker: BundleChecker) -> Inspection:
-    signatory = verify_options.signatory
+    signer = verify_options.signer
     attestations = Attestations([ExpectedSigner(key) for key in verify_options.attester_key])
     found = Inspection(find_sources(paths))
     found.bundles = check_bundles(found.sources, checker)
@@ -89,7 +89,7 @@ def inspect(paths: Sequence[Path], verify_options: VerifyOptions, checker: Bundl
             by_source[each.path],
             is_folder=each.is_folder,
             given=verify_options.signature,
-            signatory=signatory,
+            signer=signer,
         )
         for each in found.sources
     ]

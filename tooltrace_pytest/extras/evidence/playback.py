@@ -16,7 +16,7 @@ STRICT_SANDBOX = "auto-strict"
 _MAX_STEPS = 100_000
 
 
-class Move(NamedTuple):
+class Action(NamedTuple):
     """The calls of one step, or something said to the user."""
 
     step: int
@@ -24,32 +24,32 @@ class Move(NamedTuple):
     said: str | None = None
 
 
-def recorded_moves(bundle: Bundle) -> list[Move]:
+def recorded_actions(bundle: Bundle) -> list[Action]:
     """Only the agent's own: a call that another call made comes about again by itself."""
     try:
-        moves = list(_moves(bundle))
+        actions = list(_actions(bundle))
     except (TypeError, ValueError):
         raise BundleError("a call in trace.jsonl has the wrong shape") from None
-    if max([bundle.result.steps, *(move.step for move in moves)]) > _MAX_STEPS:
+    if max([bundle.result.steps, *(action.step for action in actions)]) > _MAX_STEPS:
         raise BundleError(f"the trial is over the limit of {_MAX_STEPS:,} steps")
-    return moves
+    return actions
 
 
-def _moves(bundle: Bundle) -> Iterator[Move]:
+def _actions(bundle: Bundle) -> Iterator[Action]:
     ends = {str(each.payload.get("call")): each.payload for each in bundle.events if each.type == "tool_result"}
-    move, open_calls = Move(0, []), 0
+    action, open_calls = Action(0, []), 0
     for event in bundle.events:
         payload = event.payload
         open_calls += (event.type == "tool_request") - (event.type == "tool_result")
         if event.type == "user_turn" and not open_calls:
-            yield (move := Move(move.step, [], str(payload.get("message"))))
+            yield (action := Action(action.step, [], str(payload.get("message"))))
         elif event.type == "tool_request" and not payload.get("parent"):
-            step = int(payload.get("step") or move.step + 1)  # ToolTrace Bench made one call a step.
-            if step != move.step or not move.calls:
-                yield (move := Move(step, []))
+            step = int(payload.get("step") or action.step + 1)  # ToolTrace Bench made one call a step.
+            if step != action.step or not action.calls:
+                yield (action := Action(step, []))
             end = ends.get(str(payload.get("call")), {})
             malformed = str(end.get("error")) if dict(end.get("data") or {}).get("malformed") else None
-            move.calls.append(
+            action.calls.append(
                 ToolCall(tool=payload.get("tool", ""), args=payload.get("args") or {}, malformed=malformed)
             )
 
@@ -60,24 +60,24 @@ class Playback(Agent):
     scripted = True
     acts_through_tools = True
 
-    def __init__(self, bundle: Bundle, moves: list[Move]) -> None:
+    def __init__(self, bundle: Bundle, actions: list[Action]) -> None:
         super().__init__({})
         self._bundle = bundle
-        self._moves = moves
+        self._actions = actions
 
     def skip_reason(self, task: object) -> None:
         return None
 
     async def run(self, trial: Trial) -> str | None:
         result, taken = self._bundle.result, 0
-        for move in self._moves:
-            if move.said is not None:
-                taken += await trial.aask_user(move.said) is not None
+        for action in self._actions:
+            if action.said is not None:
+                taken += await trial.aask_user(action.said) is not None
                 continue
-            for _ in range(taken + 1, move.step):
+            for _ in range(taken + 1, action.step):
                 await trial.step([])
-            await trial.step(move.calls)
-            taken = max(taken + 1, move.step)
+            await trial.step(action.calls)
+            taken = max(taken + 1, action.step)
         for _ in range(taken + 1, result.steps):
             await trial.step([])
         if "lost_call" in result.anomalies:

@@ -82,7 +82,7 @@ class Recomputer:
                 if differs and check.assertion.type in READ_FILES and bundle.changes:
                     if obstacle := _not_stored(check, code_ran=code_ran):
                         found = Recomputed(key, None, obstacle)
-                    elif doubt := _doubt(check, bundle.changes, environment):
+                    elif doubt := _why_unconfirmed(check, bundle.changes, environment):
                         found = Recomputed(key, None, doubt, is_disputed=True)
                 if check is not todays and isinstance(todays, Check) and found.score is not None:
                     found = found._replace(todays_score=self._score(todays, context).score)
@@ -146,7 +146,7 @@ def _not_stored(check: Check, *, code_ran: bool) -> str | None:
     return "a bundle does not keep caches" if is_by_product(path_of(check.assertion)) else None
 
 
-def _doubt(check: Check, changes: Changes, environment: Environment) -> str | None:
+def _why_unconfirmed(check: Check, changes: Changes, environment: Environment) -> str | None:
     """Why an honest trial could score otherwise here. A forger could claim each of these too."""
     if any(each.kind == "link" and each.content.startswith(("/", "..")) for each in changes.files.values()):
         return "a link in the workspace may lead elsewhere here"

@@ -20,7 +20,7 @@ from tooltrace_pytest.extras.evidence import rerun_safety
 from tooltrace_pytest.extras.evidence.bundle_check import BundleCheck, BundleChecker
 from tooltrace_pytest.extras.evidence.differences import call_differences, state_differences, verdict_differences
 from tooltrace_pytest.extras.evidence.inspection import check_bundles, find_sources
-from tooltrace_pytest.extras.evidence.playback import PLAYBACK, STRICT_SANDBOX, Playback, Plugin, recorded_moves
+from tooltrace_pytest.extras.evidence.playback import PLAYBACK, STRICT_SANDBOX, Playback, Plugin, recorded_actions
 from tooltrace_pytest.extras.evidence.releases import is_earlier
 from tooltrace_pytest.extras.evidence.untrusted import UntrustedBundle, safe_line
 from tooltrace_pytest.pytest_plugin.launch import Option
@@ -110,8 +110,8 @@ def reproduce(request: Request, show: Show, *, rerun: bool = True) -> Reproducti
     if not sound:
         return answer
     [(bundle, task)] = sound
-    moves = recorded_moves(bundle) if is_replay else None
-    answer.commands = list(rerun_safety.commands(task, moves))
+    actions = recorded_actions(bundle) if is_replay else None
+    answer.commands = list(rerun_safety.commands(task, actions))
     if not rerun:
         return answer
     if is_python_task(task):
@@ -130,7 +130,7 @@ def reproduce(request: Request, show: Show, *, rerun: bool = True) -> Reproducti
         replies = user_replies(bundle.events)
         task = task.model_copy(update={"user": SimulatedUser(replies=replies) if replies else None})
     with tempfile.TemporaryDirectory() as folder:
-        playback = None if moves is None else Playback(bundle, moves)
+        playback = None if actions is None else Playback(bundle, actions)
         again = _run(task, {**options, "out": request.out or f"{folder}/out"}, request, Path(folder), playback)
         if is_replay:
             _require_tools(bundle, again)

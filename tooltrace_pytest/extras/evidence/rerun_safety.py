@@ -8,7 +8,7 @@ from typing import Any
 from tooltrace_pytest.api.errors import UsageError
 from tooltrace_pytest.api.results import EvalResult
 from tooltrace_pytest.api.tasks import TaskDefinition
-from tooltrace_pytest.extras.evidence.playback import Move
+from tooltrace_pytest.extras.evidence.playback import Action
 from tooltrace_pytest.extras.evidence.stored_task import runs_code
 from tooltrace_pytest.extras.evidence.untrusted import safe_line
 from tooltrace_pytest.trial.tools.toolset import RUN_CODE
@@ -25,13 +25,13 @@ _HARMLESS_SETTINGS = {
 }
 
 
-def commands(task: TaskDefinition, moves: list[Move] | None) -> Iterator[str]:
-    """Each is shown whole. With no moves, an agent will choose its own calls."""
+def commands(task: TaskDefinition, actions: list[Action] | None) -> Iterator[str]:
+    """Each is shown whole. With no actions, an agent will choose its own calls."""
     declared = {tool.name for tool in task.tools if tool.replies}
     risky = [name for name in task.allowed_tools if name not in _RUN_NOTHING and name not in declared]
-    if moves is None:
+    if actions is None:
         yield from (f"tool {_shown(name)}: whatever the task leads the agent to run" for name in risky)
-    for call in (call for move in moves or () for call in move.calls):
+    for call in (call for action in actions or () for call in action.calls):
         if call.tool in risky or call.tool == RUN_CODE:
             yield f"call {_shown(call.tool)}: {_shown(call.args)}"
     for assertion in filter(runs_code, task.assertions):

@@ -65,7 +65,7 @@ def sign(
         reason = no_key if cosign.is_installed else f"{signer} is not installed"
         return SignAnswer(signer=signer, unsigned=sum(len(each.bundles) for each in sources), reason=reason)
     require_key(key := key or _USUAL_KEY)
-    signatory = public_key_of(key, public_key) if verify else None
+    expected = public_key_of(key, public_key) if verify else None
     examined = check_bundles(sources, BundleChecker(schema=False, integrity=False))
     for each in examined.values():
         if each.problems:
@@ -81,8 +81,8 @@ def sign(
         else:
             target, content = Path(os.path.abspath(source.path)), read_file(source.path / MANIFEST)
         signature = cosign.sign(content, key, upload=upload)
-        if signatory:
-            cosign.verify(content, signature, signatory)
+        if expected:
+            cosign.verify(content, signature, expected)
         if source.is_folder:
             replace_file(target, [content])
         replace_file(file := signature_beside(target), [signature])

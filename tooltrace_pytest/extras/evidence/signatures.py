@@ -47,7 +47,7 @@ def check_signature(
     *,
     is_folder: bool,
     given: Path | None,
-    signatory: ExpectedSigner | None,
+    signer: ExpectedSigner | None,
 ) -> SignatureCheck:
     """A bundle is covered by its own signature, or else by its folder's."""
     place = Path(os.path.abspath(source))
@@ -56,8 +56,8 @@ def check_signature(
     file = given or next(filter(os.path.lexists, [indexed] if is_folder else [own, indexed]), None)
     covers, shown = shown_path(source), file and shown_path(file)
     if file is None:
-        return SignatureCheck(covers=covers, status="failed" if signatory else "unsigned", detail="there is none")
-    if signatory is None:
+        return SignatureCheck(covers=covers, status="failed" if signer else "unsigned", detail="there is none")
+    if signer is None:
         if given:
             raise UsageError("a signature shows nothing by itself: give --key, or --identity and --issuer")
         detail = "there is one; give the signer's public key with --key"
@@ -65,7 +65,7 @@ def check_signature(
     try:
         signature = read_file(os.path.realpath(file) if given else file, MAX_SIGNATURE_BYTES)
         if is_folder or file.name == indexed.name:
-            Cosign().verify(content := read_file(folder / INDEX), signature, signatory)
+            Cosign().verify(content := read_file(folder / INDEX), signature, signer)
             signed = parse(SignedIndex, INDEX, content).sha256
             now = index_of(folder, bundles) if is_folder else {f"{place.name}/{MANIFEST}": bundles[0].digest or ""}
             if changes := list(_changes(signed, now, is_whole=is_folder)):
@@ -73,14 +73,14 @@ def check_signature(
                     f"since it was signed, {changes[0]}" + f" (and {len(changes) - 1:,} more)" * (len(changes) > 1)
                 )
         else:
-            Cosign().verify(content := read_file(place / MANIFEST), signature, signatory)
+            Cosign().verify(content := read_file(place / MANIFEST), signature, signer)
             if sha256(content) != bundles[0].digest:
                 raise BundleError("the manifest changed while it was being checked")
         if any(each.checksum_problems for each in bundles):
             raise BundleError("the files are not those that were signed")
     except (BundleError, SignerError) as error:
         return SignatureCheck(covers=covers, status="failed", detail=safe_line(error), file=shown)
-    return SignatureCheck(covers=covers, status="verified", detail=f"signed with {signatory}", file=shown)
+    return SignatureCheck(covers=covers, status="verified", detail=f"signed with {signer}", file=shown)
 
 
 def _changes(signed: dict[str, str], now: dict[str, str], *, is_whole: bool) -> Iterator[str]:

@@ -101,17 +101,17 @@ class Queue:
                     raise BundleError(f"{shown_path(self.folder / state / name)} is no job of this queue")
                 yield job
 
-    def home_of(self, worker: str) -> Path:
+    def worker_folder(self, worker: str) -> Path:
         return self.folder / "workers" / worker
 
     def bundle_of(self, job: Job) -> Bundle:
-        return Bundle(self.home_of(job.worker) / self.plan.entries[job.position].bundle_name(job.index))
+        return Bundle(self.worker_folder(job.worker) / self.plan.entries[job.position].bundle_name(job.index))
 
     def claim(self, job: Job, worker: str) -> Job | None:
         claimed = replace(job, worker=worker)
         return claimed if self._move("pending", job, "claimed", claimed) else None
 
-    def settle(self, job: Job, *, keep_errored: bool, lost: bool = False) -> State | None:
+    def end_claim(self, job: Job, *, keep_errored: bool, lost: bool = False) -> State | None:
         """End a claim, by what its worker has stored. None if it had already been ended."""
         outcome = None
         with suppress(BundleError):
@@ -131,9 +131,9 @@ class Queue:
             raise cannot_write(shown_path(self.folder), error) from None
         return True
 
-    def beat(self, worker: str) -> float:
+    def touch_heartbeat(self, worker: str) -> float:
         """Touch a worker's heartbeat. Returns the time by the shared folder's clock, the only one that all share."""
-        heartbeat = self.home_of(worker) / "heartbeat"
+        heartbeat = self.worker_folder(worker) / "heartbeat"
         try:
             heartbeat.touch()
             return heartbeat.stat().st_mtime
@@ -148,10 +148,10 @@ class Queue:
 
     def is_alive(self, worker: str, now: float) -> bool:
         try:
-            return now - (self.home_of(worker) / "heartbeat").stat().st_mtime < self.header.lease_seconds
+            return now - (self.worker_folder(worker) / "heartbeat").stat().st_mtime < self.header.lease_seconds
         except FileNotFoundError:
             return False
 
-    def leave(self, worker: str) -> None:
+    def remove_heartbeat(self, worker: str) -> None:
         with suppress(OSError):  # Then its lease runs out.
-            (self.home_of(worker) / "heartbeat").unlink()
+            (self.worker_folder(worker) / "heartbeat").unlink()

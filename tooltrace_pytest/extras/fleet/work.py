@@ -63,7 +63,7 @@ class _Claims(TrialFilter):
     def release(self, entry: Entry, index: int, *, stopped: bool) -> None:
         # What stopped this worker, such as a bad key, need not stop another.
         job = replace(self._jobs[entry.key][index], worker=self._worker)
-        self._tally[self._queue.settle(job, keep_errored=not stopped) or "late"] += 1
+        self._tally[self._queue.end_claim(job, keep_errored=not stopped) or "late"] += 1
 
 
 def work(folder: Path, worker: str | None, **options: Option) -> WorkerSummary:
@@ -75,7 +75,7 @@ def work(folder: Path, worker: str | None, **options: Option) -> WorkerSummary:
     unrunnable: set[Job] = set()
     with _heartbeat(queue, name):
         while True:
-            claimed, now = queue.jobs("claimed"), queue.beat(name)
+            claimed, now = queue.jobs("claimed"), queue.touch_heartbeat(name)
             dead = {each for each in {job.worker for job in claimed} if not queue.is_alive(each, now)}
             # Its own claims too: it is running nothing, so they are from an earlier run or an unacknowledged rename.
             _reclaim(queue, [job for job in claimed if job.worker in dead or job.worker == name], tally)
@@ -92,7 +92,7 @@ def work(folder: Path, worker: str | None, **options: Option) -> WorkerSummary:
 
 def _reclaim(queue: Queue, jobs: list[Job], tally: Counter[str]) -> None:
     """A trial that its worker had stored is done, not run again."""
-    tally["taken_back"] += sum(queue.settle(job, keep_errored=True, lost=True) is not None for job in jobs)
+    tally["taken_back"] += sum(queue.end_claim(job, keep_errored=True, lost=True) is not None for job in jobs)
 
 
 def _run_jobs(queue: Queue, name: str, jobs: set[Job], options: Mapping[str, Option], tally: Counter[str]) -> set[Job]:
@@ -103,7 +103,7 @@ def _run_jobs(queue: Queue, name: str, jobs: set[Job], options: Mapping[str, Opt
         if (uncounted := queue.bundle_of(replace(job, worker=name)).path).exists():
             set_aside(uncounted)
     claims = _Claims(queue, name, jobs, tally)
-    resuming = {**options, "resume": queue.plan.sweep_id, "out": queue.home_of(name)}
+    resuming = {**options, "resume": queue.plan.sweep_id, "out": queue.worker_folder(name)}
     session = run_pytest(resuming, ["--numprocesses=0", "-o", "tooltrace_cluster="], plugins=[claims])
     require_valid_tasks(session)
     if session.stopped:
@@ -113,24 +113,24 @@ def _run_jobs(queue: Queue, name: str, jobs: set[Job], options: Mapping[str, Opt
 
 @contextmanager
 def _heartbeat(queue: Queue, name: str) -> Iterator[None]:
-    plan, home, leaving = queue.plan, queue.home_of(name), threading.Event()
+    plan, home, leaving = queue.plan, queue.worker_folder(name), threading.Event()
 
-    def keep_beating() -> None:
+    def send_heartbeats() -> None:
         while not leaving.wait(queue.header.lease_seconds / 6):
             with suppress(BundleError):  # The folder may be back before the lease runs out.
-                queue.beat(name)
+                queue.touch_heartbeat(name)
 
     for folder in (home, *(queue.folder / state for state in STATES)):
         make_folder(folder)
     with sole_runner(home, name, what=f"the worker {name}"):
         code = joined_code(each.code for each in (plan, *read_plans(home)))  # It may have worked here before.
         write_plan(home, plan.model_copy(update={"gate": None, "min_success_rate": None, "code": code}))
-        queue.beat(name)
-        thread = threading.Thread(target=keep_beating, daemon=True)
+        queue.touch_heartbeat(name)
+        thread = threading.Thread(target=send_heartbeats, daemon=True)
         thread.start()
         try:
             yield
         finally:
             leaving.set()
             thread.join()
-            queue.leave(name)
+            queue.remove_heartbeat(name)

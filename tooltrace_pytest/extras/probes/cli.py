@@ -74,7 +74,7 @@ def mcp_conformance(revision: str | None, **server: Any) -> AnyAnswer:
 @_server
 @markdown_option
 def mcp_versions(markdown: bool, **server: Any) -> AnyAnswer:
-    """Greet an MCP server once in each revision.
+    """See which protocol revisions an MCP server accepts.
 
     Exits 5 if it agrees to a version that cannot exist.
     """

@@ -44,13 +44,13 @@ class Ingested:
         return {
             "result.json": to_json(self.result, indent=2),
             "trace.jsonl": trace_lines(self.events),
-            "task.yaml": dump_task(self._stand_in_task(), redactor),
+            "task.yaml": dump_task(self._placeholder_task(), redactor),
             "environment.json": to_json({**_UNKNOWN_MACHINE, "timestamp": self.result.finished_at}, indent=2),
             "workspace.diff": b"",
             "scoring.json": to_json(self.scoring, indent=2),
         }
 
-    def _stand_in_task(self) -> TaskDefinition:
+    def _placeholder_task(self) -> TaskDefinition:
         """No task of ours ran, so this is a draft, which nothing will try to run again."""
         tools = [payload["tool"] for _, kind, payload in self.events if kind == "tool_request"]
         return TaskDefinition(

@@ -81,7 +81,7 @@ class Shadow(Answer):
         return self.warnings
 
 
-class _Move(NamedTuple):
+class _ComparedCall(NamedTuple):
     decision: Decision
     step: object
     args: dict[str, str]
@@ -132,7 +132,7 @@ def _run(options: Mapping[str, Option], warnings: list[str]) -> Bundle:
 
 def compare_decisions(recorded: Recording, candidate: Recording) -> Shadow:
     has_args = all(known for each in (recorded, candidate) for _, known in each.decisions)
-    old, new = _moves(recorded, has_args), _moves(candidate, has_args)
+    old, new = _compared_calls(recorded, has_args), _compared_calls(candidate, has_args)
     new = _ordered_like(new, old)
     old = _ordered_like(old, new)
     same = SequenceMatcher(None, [each.key for each in old], [each.key for each in new], autojunk=False)
@@ -154,9 +154,9 @@ def compare_decisions(recorded: Recording, candidate: Recording) -> Shadow:
     )
 
 
-def _moves(recording: Recording, has_args: bool) -> list[_Move]:
+def _compared_calls(recording: Recording, has_args: bool) -> list[_ComparedCall]:
     return [
-        _Move(
+        _ComparedCall(
             Decision(call=number, tool=call.tool, args=call.args),
             call.step or object(),
             {name: canonical(plain_argument(name, value)) for name, value in call.args.items() if has_args},
@@ -165,7 +165,7 @@ def _moves(recording: Recording, has_args: bool) -> list[_Move]:
     ]
 
 
-def _ordered_like(moves: Sequence[_Move], others: Sequence[_Move]) -> list[_Move]:
+def _ordered_like(moves: Sequence[_ComparedCall], others: Sequence[_ComparedCall]) -> list[_ComparedCall]:
     """The calls of one reply are one decision, so their order among themselves is no divergence."""
     places = {name: place for place, name in enumerate(_names(others))}
     placed = [(places.get(name, len(places)), move) for name, move in zip(_names(moves), moves, strict=True)]
@@ -173,7 +173,7 @@ def _ordered_like(moves: Sequence[_Move], others: Sequence[_Move]) -> list[_Move
     return [move for _, step in steps for _, move in sorted(step, key=lambda pair: pair[0])]
 
 
-def _names(moves: Sequence[_Move]) -> Iterator[tuple[object, int]]:
+def _names(moves: Sequence[_ComparedCall]) -> Iterator[tuple[object, int]]:
     """The second of two equal calls has another name than the first."""
     seen: Counter[object] = Counter()
     for move in moves:
@@ -181,7 +181,7 @@ def _names(moves: Sequence[_Move]) -> Iterator[tuple[object, int]]:
         yield move.key, seen[move.key]
 
 
-def _divergences(old: Sequence[_Move], new: Sequence[_Move]) -> Iterator[Divergence]:
+def _divergences(old: Sequence[_ComparedCall], new: Sequence[_ComparedCall]) -> Iterator[Divergence]:
     """Within a stretch that differs, calls of the same tool are set side by side."""
     tools = SequenceMatcher(
         None, [each.decision.tool for each in old], [each.decision.tool for each in new], autojunk=False

@@ -12,7 +12,7 @@ SAMPLING_KEY = "tooltrace_sampling"
 
 
 @dataclass(slots=True)
-class Aside:
+class SubAgentRun:
     """The work of a sub-agent that no call started, such as one that summarises the history. It takes no step."""
 
     entries: list[Entry]
@@ -21,7 +21,7 @@ class Aside:
 @dataclass(slots=True)
 class Trace:
     format: str
-    entries: Sequence[Entry | Aside]
+    entries: Sequence[Entry | SubAgentRun]
     id: str | None = None
     agent: str | None = None
     start: int | None = None

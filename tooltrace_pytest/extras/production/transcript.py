@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tooltrace_pytest.api.results import TokenUsage, UsageMetadata
 from tooltrace_pytest.api.traces import NO_RESULT_ERROR, RecordedCall, ToolCall
-from tooltrace_pytest.extras.production.traces import Aside, Trace
+from tooltrace_pytest.extras.production.traces import SubAgentRun, Trace
 from tooltrace_pytest.results.bundles.times import iso_time, milliseconds
 from tooltrace_pytest.results.steps import Call, Entry, Note, Step, UserMessage
 from tooltrace_pytest.trial.grading.verdict import Event
@@ -44,7 +44,7 @@ class Transcript:
         self._play(trace.entries, None)
         if self.answer is not None:
             self._recorder.add("agent_message", message=self.answer)
-            self._happened(trace.end)
+            self._keep_events(trace.end)
 
     @property
     def calls(self) -> list[RecordedCall]:
@@ -81,9 +81,9 @@ class Transcript:
             usage.model_calls = None
         return usage
 
-    def _play(self, entries: Sequence[Entry | Aside], parent: int | None) -> None:
+    def _play(self, entries: Sequence[Entry | SubAgentRun], parent: int | None) -> None:
         for entry in entries:
-            if isinstance(entry, Aside):
+            if isinstance(entry, SubAgentRun):
                 for step in (each for each in entry.entries if isinstance(each, Step)):
                     self._step(step, parent)
             elif isinstance(entry, Step):
@@ -92,21 +92,21 @@ class Transcript:
                 self._step(entry, parent)
             elif isinstance(entry, Note):
                 self._recorder.add(entry.kind, **entry.payload)
-                self._happened(entry.at)
+                self._keep_events(entry.at)
             elif parent is None:
                 self._user(entry)
 
     def _user(self, message: UserMessage) -> None:
         if self.steps:
             self._recorder.add("user_turn", message=self.answer or "", reply=message.text)
-            self._happened(message.at)
+            self._keep_events(message.at)
         else:
             self.prompt = message.text if self.prompt is None else f"{self.prompt}\n\n{message.text}"
 
     def _step(self, step: Step, parent: int | None) -> None:
         if step.turn:
             self._recorder.add_turn(step.turn)
-            self._happened(step.at)
+            self._keep_events(step.at)
             if step.turn.finish_reason in _ASKS_FOR_CALLS and not step.calls:
                 self._flag(UNTRACED)
         for call in step.calls:
@@ -116,7 +116,7 @@ class Transcript:
         request = ToolCall(tool=call.tool, args=call.args or {}, id=call.id, raw=call.raw)
         labels = {"args_recorded": False} if call.args is None else {}
         number = self._recorder.open_call(request, self.steps, parent, **labels)
-        self._happened(call.start or asked_at)
+        self._keep_events(call.start or asked_at)
         if call.args is None:
             self._flag(NO_ARGUMENTS)
         self._play(call.inner, number)
@@ -124,7 +124,7 @@ class Transcript:
         self._durations += [duration] * (parent is None)
         if call.result:
             self._recorder.close_call(number, call.result, duration)
-            self._happened(call.end)
+            self._keep_events(call.end)
         else:
             self.calls[number - 1] = self.calls[number - 1]._replace(error=NO_RESULT_ERROR, data={})
             self._flag(NO_RESULT)
@@ -132,9 +132,9 @@ class Transcript:
     def _flag(self, anomaly: str) -> None:
         if anomaly not in self.anomalies:
             self._recorder.flag(anomaly, ANOMALIES[anomaly])
-            self._happened(None)
+            self._keep_events(None)
 
-    def _happened(self, at: int | None) -> None:
+    def _keep_events(self, at: int | None) -> None:
         """Take over what the recorder has added, with the real time in place of its own."""
         self.events += [(iso_time(at), kind, payload) for _, kind, payload in self._recorder.events[len(self.events) :]]
 

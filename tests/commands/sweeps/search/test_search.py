@@ -27,8 +27,8 @@ def forgets_the_receipt(trial):
     trial.call("send_receipt", order="A7")
 
 
-def test_the_saved_reference_solution_retries_what_is_refused(lab_for, load, tmp_path):
-    found = find_cause(lab_for(forgets_the_receipt, runs=4), read_faults("timeout:send_receipt"), 40, None)
+def test_the_saved_reference_solution_retries_what_is_refused(runner_for, load, tmp_path):
+    found = find_cause(runner_for(forgets_the_receipt, runs=4), read_faults("timeout:send_receipt"), 40, None)
     [path] = tmp_path.glob("regressions/charge-order-timeout-*.yaml")
     saved = load(path)
     assert (saved.warnings, found.cause.assertion, found.cause.reference_passes) == ([], "the receipt was sent", True)
@@ -36,29 +36,29 @@ def test_the_saved_reference_solution_retries_what_is_refused(lab_for, load, tmp
     assert saved.task.metadata.fault_search["failed"] == found.cause.failed.model_dump(mode="json")
 
     path.write_text("edited")
-    again = find_cause(lab_for(forgets_the_receipt, runs=4), read_faults("timeout:send_receipt"), 40, None)
+    again = find_cause(runner_for(forgets_the_receipt, runs=4), read_faults("timeout:send_receipt"), 40, None)
     assert (path.read_text(), "was left as it is" in again.notes[0]) == ("edited", True)
 
 
-def test_a_reference_that_does_not_survive_is_not_saved(lab_for, load, tmp_path):
+def test_a_reference_that_does_not_survive_is_not_saved(runner_for, load, tmp_path):
     task = SHOP | {"metadata": {"scripted_script": []}}
-    found = find_cause(lab_for(hasty, task, runs=4), read_faults("lost_reply:charge"), 40, tmp_path / "a.yaml")
+    found = find_cause(runner_for(hasty, task, runs=4), read_faults("lost_reply:charge"), 40, tmp_path / "a.yaml")
     assert (found.cause.reference_passes, load(tmp_path / "a.yaml").task.metadata.scripted_script) == (False, None)
 
 
-def test_a_careful_agent_is_accused_of_nothing(lab_for, tmp_path):
-    lab = lab_for(careful, runs=4)
-    found = find_cause(lab, [], 40, None)
+def test_a_careful_agent_is_accused_of_nothing(runner_for, tmp_path):
+    runner = runner_for(careful, runs=4)
+    found = find_cause(runner, [], 40, None)
     assert (found.cause, found.candidates, found.exit_code(), list(tmp_path.iterdir())) == (None, 21, 0, [])
-    assert found.schedules_drawn == lab.started - 10 == 21
+    assert found.schedules_drawn == runner.started - 10 == 21
 
 
 @pytest.mark.parametrize(
     ("agent", "message"), [(lambda trial: None, "needs a trial that passes"), (hasty, "no traced call that these")]
 )
-def test_there_must_be_something_to_search(lab_for, agent, message):
+def test_there_must_be_something_to_search(runner_for, agent, message):
     with pytest.raises(ToolTraceError, match=message):
-        find_cause(lab_for(agent), read_faults("timeout:list_charges"), 40, None)
+        find_cause(runner_for(agent), read_faults("timeout:list_charges"), 40, None)
 
 
 def test_library_tasks_are_saved_without_loss(load, tmp_path):

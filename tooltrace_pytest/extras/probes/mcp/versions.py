@@ -1,4 +1,4 @@
-"""`mcp-versions`: one greeting for each published revision, and for one that cannot exist."""
+"""`mcp-versions`: one handshake for each published revision, and for one that cannot exist."""
 
 from collections.abc import AsyncIterator, Iterator
 from typing import Literal
@@ -20,7 +20,7 @@ _HEADINGS = ("asked", "by", "outcome", "answer")
 _MAX_HANGS = 2
 
 
-class Greeting(BaseModel):
+class Negotiation(BaseModel):
     asked: str
     method: str
     outcome: Outcome
@@ -32,7 +32,7 @@ class Versions(ProbeAnswer):
     transport: str
     supported: list[str]
     echoes: bool | None
-    greetings: list[Greeting]
+    greetings: list[Negotiation]
     findings: list[Finding]
     markdown: bool = Field(False, exclude=True)
 
@@ -54,10 +54,10 @@ class Versions(ProbeAnswer):
 
 
 async def check_versions(target: Target, markdown: bool = False) -> Versions:
-    greetings: list[Greeting] = []
+    greetings: list[Negotiation] = []
     findings = []
     for method in _ASKED:
-        found = [each async for each in _greet_all(target, method)]
+        found = [each async for each in _try_each_revision(target, method)]
         if found[-1].outcome == "echoed":
             check, revision = (
                 (version_negotiation, HANDSHAKES[-1]) if method == "initialize" else (unsupported_version, STATELESS)
@@ -83,13 +83,13 @@ async def check_versions(target: Target, markdown: bool = False) -> Versions:
     )
 
 
-async def _greet_all(target: Target, method: str) -> AsyncIterator[Greeting]:
+async def _try_each_revision(target: Target, method: str) -> AsyncIterator[Negotiation]:
     hangs = 0
     for asked in _ASKED[method]:
         outcome: Outcome
         try:
             if hangs >= _MAX_HANGS:
-                raise Unreachable(f"not tried after {hangs} greetings with no answer")
+                raise Unreachable(f"not tried after {hangs} handshakes with no answer")
             async with connect(target, asked, stateless=method != "initialize") as session:
                 outcome, answer = _read(asked, await session.handshake())
         except Unanswered as error:
@@ -97,7 +97,7 @@ async def _greet_all(target: Target, method: str) -> AsyncIterator[Greeting]:
             outcome, answer = "no_answer", str(error)
         except Unreachable as error:
             outcome, answer = "not_run", str(error)
-        yield Greeting(asked=asked, method=method, outcome=outcome, answer=target.shown(answer))
+        yield Negotiation(asked=asked, method=method, outcome=outcome, answer=target.shown(answer))
 
 
 def _read(asked: str, reply: Reply) -> tuple[Outcome, str]:

@@ -24,7 +24,7 @@ from tooltrace_pytest.extras.production.readers.values import (
     text_of,
     tokens_of,
 )
-from tooltrace_pytest.extras.production.traces import Aside, Trace
+from tooltrace_pytest.extras.production.traces import SubAgentRun, Trace
 from tooltrace_pytest.results.bundles.records import MAX_SOURCE_BYTES, Refusal, read_records
 from tooltrace_pytest.results.steps import Call, Entry, Step, UserMessage
 
@@ -152,8 +152,8 @@ class _Run:
             yield part
             part = self._open(name, part[1]) if (name := part[0].continued_trajectory_ref) else None
 
-    def entries(self, parts: Iterable[tuple[_Trajectory, Path]]) -> list[Entry | Aside]:
-        entries: list[Entry | Aside] = []
+    def entries(self, parts: Iterable[tuple[_Trajectory, Path]]) -> list[Entry | SubAgentRun]:
+        entries: list[Entry | SubAgentRun] = []
         for number, (trajectory, file) in enumerate(parts):
             embedded = {each.trajectory_id: each for each in trajectory.subagent_trajectories or ()}
             unused = dict(embedded)
@@ -171,13 +171,13 @@ class _Run:
                             inner = self._inner((found, file) if found else None)
                         else:
                             inner = self._inner(self._open(reference.trajectory_path, file))
-                        call.inner.extend(inner) if call else entries.append(Aside(inner))
-            entries += [Aside(self._inner((each, file))) for each in unused.values()]
+                        call.inner.extend(inner) if call else entries.append(SubAgentRun(inner))
+            entries += [SubAgentRun(self._inner((each, file))) for each in unused.values()]
         return entries
 
     def _inner(self, subagent: tuple[_Trajectory, Path] | None) -> list[Entry]:
         entries = self.entries(self.parts(*subagent)) if subagent else []
-        return [each for entry in entries for each in (entry.entries if isinstance(entry, Aside) else [entry])]
+        return [each for entry in entries for each in (entry.entries if isinstance(entry, SubAgentRun) else [entry])]
 
     def _open(self, name: str | None, file: Path) -> tuple[_Trajectory, Path] | None:
         if name and (path := _beside(file, name)):

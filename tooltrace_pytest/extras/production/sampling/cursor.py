@@ -13,7 +13,7 @@ from tooltrace_pytest.results.bundles.store import replace_file
 CURSOR_FILE = "online-cursor.json"
 CURSOR_VERSION = 2
 """ToolTrace Bench's, which lists every id that it has seen, counts as the first."""
-_MOST_MARKS = 8
+_MAX_POSITIONS = 8
 
 
 class LogPosition(BaseModel):
@@ -56,9 +56,9 @@ class Cursor(BaseModel):
     marks: dict[str, LogPosition] = {}
     """By a digest of each log's first trace."""
     settled_ns: int | None = None
-    """A rotated log that has no mark, and has not changed since this time, is not to be read."""
+    """A rotated log that has no position, and has not changed since this time, is not to be read."""
     live: str | None = None
-    """The key of the mark of the log that was last being written."""
+    """The key in `marks` of the log that was last being written."""
     pending: PendingOutput | None = None
     seen: list[str] = []
     """From a cursor of the first version, until one pass has ended."""
@@ -80,7 +80,7 @@ class Cursor(BaseModel):
     def write(self, path: Path) -> None:
         replace_file(path, [self.model_dump_json(indent=2).encode(), b"\n"])
 
-    def forget_old_marks(self) -> None:
+    def forget_old_positions(self) -> None:
         by_age = sorted(self.marks, key=lambda key: (key == self.live, self.marks[key].modified_ns))
-        for key in by_age[:-_MOST_MARKS]:
+        for key in by_age[:-_MAX_POSITIONS]:
             self.settled_ns = max(self.settled_ns or 0, self.marks.pop(key).modified_ns)

@@ -39,7 +39,7 @@ class _Head(NamedTuple):
 
 
 class LogFollower:
-    """Moves the cursor's marks past each block before handing it over. The caller saves the two together."""
+    """Moves the cursor's positions past each block before handing it over. The caller saves the two together."""
 
     def __init__(self, source: Path, cursor: Cursor, out: Path) -> None:
         self._source, self._cursor, self._out = source.resolve(), cursor, out.resolve()
@@ -68,24 +68,24 @@ class LogFollower:
                 f"{self._shown_source} was rotated and its old file is not beside it, so any traces that were added "
                 "to that after the last pass were not seen"
             )
-        cursor.forget_old_marks()
+        cursor.forget_old_positions()
 
     def _rotated(self) -> list[tuple[Path, os.stat_result]]:
         """Oldest first. `log-2.jsonl` is not one of them: it may be another worker's."""
         stem, suffix = re.escape(self._source.stem), re.escape(self._source.suffix)
         stamp, date = r"\d[\d._:TZ-]*", r"\d{4}-?\d\d-?"
         names = rf"{stem}(?:{suffix}[._-](?:{stamp}|old)|(?:\.\d+|[._-]{date}{stamp}){suffix})(?:\.gz)?"
-        inodes = {mark.inode for mark in self._cursor.marks.values()}
+        inodes = {position.inode for position in self._cursor.marks.values()}
         found = []
         for entry in os.scandir(self._source.parent):
             path, is_named = Path(entry.path), re.fullmatch(names, entry.name)
             if (is_named or entry.inode() in inodes) and path not in (self._source, self._out):
                 with suppress(FileNotFoundError):
-                    if entry.is_file() and (is_named or self._has_mark(path)):
+                    if entry.is_file() and (is_named or self._has_position(path)):
                         found.append((path, entry.stat()))
         return sorted(found, key=lambda each: (each[1].st_mtime_ns, each[0].suffix == ".gz"))
 
-    def _has_mark(self, path: Path) -> bool:
+    def _has_position(self, path: Path) -> bool:
         """An inode is used again once its file is deleted, so it is only a hint."""
         with path.open("rb") as file:
             return (head := _head(file)) is not None and head.key in self._cursor.marks
@@ -95,24 +95,24 @@ class LogFollower:
             with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
                 head = _head(file)
                 if head and (head.key in self._cursor.marks or status.st_mtime_ns > (self._cursor.settled_ns or 0)):
-                    yield from self._from_old_log(path, file, self._mark(head, status), status)
+                    yield from self._from_old_log(path, file, self._position_of(head, status), status)
         except FileNotFoundError:
             pass  # It was rotated again just now. The next pass finds it.
         except (EOFError, zlib.error, gzip.BadGzipFile):
             self.warnings.append(f"{path} is cut short or damaged; the next pass tries it again")
 
     def _from_old_log(
-        self, path: Path, file: BufferedIOBase, mark: LogPosition, status: os.stat_result
+        self, path: Path, file: BufferedIOBase, position: LogPosition, status: os.stat_result
     ) -> Iterator[NewLines]:
-        # A copy can be shorter than the mark, if the original was read between the copy and the truncation.
-        if mark.exhausted != (version := f"{status.st_size}:{status.st_mtime_ns}") and _seek(file, mark):
+        # A copy can be shorter than the position, if the original was read between the copy and the truncation.
+        if position.exhausted != (version := f"{status.st_size}:{status.st_mtime_ns}") and _seek(file, position):
             for block in read_blocks(file, is_growing=True):
-                yield _passed(path, mark, block)
-            if unfinished := file.tell() - mark.offset:
+                yield _advance(path, position, block)
+            if unfinished := file.tell() - position.offset:
                 self.warnings.append(
-                    f"{path}:{mark.line}: it was rotated with {unfinished:,} bytes of a line unfinished"
+                    f"{path}:{position.line}: it was rotated with {unfinished:,} bytes of a line unfinished"
                 )
-            mark.exhausted = version
+            position.exhausted = version
 
     def _from_live(self, file: BufferedReader) -> Iterator[NewLines]:
         path, status = self._shown_source, os.fstat(file.fileno())
@@ -120,25 +120,25 @@ class LogFollower:
             raise TaskError(f"{path}: online needs one JSON object a line; `sample` reads a list or indented JSON")
         head = _head(file)
         self._cursor.live = head and head.key
-        mark = (
-            self._mark(head, status) if head else LogPosition()
+        position = (
+            self._position_of(head, status) if head else LogPosition()
         )  # With no trace in it, reading it twice does no harm.
-        if not _seek(file, mark) and _still_starts(file, head):
+        if not _seek(file, position) and _still_starts(file, head):
             raise TaskError(
-                f"{path} starts as it did, but has been rewritten before line {mark.line:,}, so what is new cannot "
+                f"{path} starts as it did, but has been rewritten before line {position.line:,}, so what is new cannot "
                 "be told. Put it back, or begin afresh with another --state"
             )
         for block in read_blocks(file, is_growing=True):
             if not _still_starts(file, head) or (head is None and any(map(_is_trace, block.lines))):
                 return  # It was truncated under us, or has only now begun. The next pass sees to either.
-            yield _passed(path, mark, block)
-        self.waiting_bytes = max(0, file.tell() - mark.offset)
+            yield _advance(path, position, block)
+        self.waiting_bytes = max(0, file.tell() - position.offset)
 
-    def _mark(self, head: _Head, status: os.stat_result) -> LogPosition:
+    def _position_of(self, head: _Head, status: os.stat_result) -> LogPosition:
         self._found.add(head.key)
-        mark = self._cursor.marks.setdefault(head.key, LogPosition())
-        mark.inode, mark.modified_ns = status.st_ino, max(mark.modified_ns, status.st_mtime_ns)
-        return mark
+        position = self._cursor.marks.setdefault(head.key, LogPosition())
+        position.inode, position.modified_ns = status.st_ino, max(position.modified_ns, status.st_mtime_ns)
+        return position
 
 
 def _head(file: BufferedIOBase) -> _Head | None:
@@ -160,17 +160,17 @@ def _still_starts(file: BufferedReader, head: _Head | None) -> bool:
     return head is None or os.pread(file.fileno(), len(head.line), head.offset) == head.line
 
 
-def _seek(file: BufferedIOBase, mark: LogPosition) -> bool:
-    """Go to the mark, and say whether the bytes before it are still those that were read."""
-    file.seek(mark.offset - mark.ending_bytes)
-    return _digest(file.read(mark.ending_bytes)) == mark.ending or not mark.offset
+def _seek(file: BufferedIOBase, position: LogPosition) -> bool:
+    """Go to the position, and say whether the bytes before it are still those that were read."""
+    file.seek(position.offset - position.ending_bytes)
+    return _digest(file.read(position.ending_bytes)) == position.ending or not position.offset
 
 
-def _passed(path: Path, mark: LogPosition, block: Block) -> NewLines:
-    new = NewLines(path, mark.line, block.lines)
-    if block.end > mark.offset:
-        mark.offset, mark.line = block.end, mark.line + len(block.lines) - 1
-        mark.ending, mark.ending_bytes = _digest(block.ending), len(block.ending)
+def _advance(path: Path, position: LogPosition, block: Block) -> NewLines:
+    new = NewLines(path, position.line, block.lines)
+    if block.end > position.offset:
+        position.offset, position.line = block.end, position.line + len(block.lines) - 1
+        position.ending, position.ending_bytes = _digest(block.ending), len(block.ending)
     return new
 
 

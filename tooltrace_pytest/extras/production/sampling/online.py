@@ -82,9 +82,9 @@ def online(
     if not source.exists() and not path.exists():  # Later, it may be missing for a moment as it is rotated.
         raise UsageError(f"{source} does not exist")
     make_folder(state)
-    with _only_pass(state):
+    with _state_lock(state):
         cursor = Cursor.read(path) or Cursor()
-        _deliver(cursor, path)
+        _append_pending(cursor, path)
         change = _change(cursor, chosen)
         is_new = change is not None or cursor.window is None
         window = cursor.window = cursor.window if cursor.window and not is_new else _next_window(cursor, chosen)
@@ -96,9 +96,9 @@ def online(
 
         def save() -> None:
             window.strata = _added(earlier, sampler.strata())
-            cursor.pending = _delivery(out, batch)
+            cursor.pending = _pending_output(out, batch)
             cursor.write(path)
-            _deliver(cursor, path)
+            _append_pending(cursor, path)
             batch.clear()
 
         for new in follower.new_lines():
@@ -129,7 +129,7 @@ def online(
 
 
 @contextmanager
-def _only_pass(state: Path) -> Iterator[None]:
+def _state_lock(state: Path) -> Iterator[None]:
     """A scheduler may start a pass while the last still runs. The lock ends with its process."""
     try:
         with sole_holder(state / "online.lock", ToolTraceError(f"another pass is using {state}; this one did nothing")):
@@ -164,7 +164,7 @@ def _appending(out: Path) -> Iterator[BinaryIO]:
         raise cannot_write(out, error) from None
 
 
-def _delivery(out: Path, lines: bytearray) -> PendingOutput | None:
+def _pending_output(out: Path, lines: bytearray) -> PendingOutput | None:
     with _appending(out) as file:
         status = os.fstat(file.fileno())
         is_mid_line = status.st_size and os.pread(file.fileno(), 1, status.st_size - 1) != b"\n"
@@ -174,7 +174,7 @@ def _delivery(out: Path, lines: bytearray) -> PendingOutput | None:
     )
 
 
-def _deliver(cursor: Cursor, path: Path) -> None:
+def _append_pending(cursor: Cursor, path: Path) -> None:
     if not (pending := cursor.pending):
         return
     lines, out = pending.lines.encode(), Path(pending.out)
