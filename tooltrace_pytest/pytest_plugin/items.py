@@ -23,9 +23,10 @@ from tooltrace_pytest.pytest_plugin.pool import Pool
 from tooltrace_pytest.pytest_plugin.rerun import rerun_commands
 from tooltrace_pytest.pytest_plugin.single_trials import fail_single_trials
 from tooltrace_pytest.pytest_plugin.task_item import TaskItem
-from tooltrace_pytest.pytest_plugin.verdicts import MAX_BUNDLES_READ, STOPPED, Verdict, judge
+from tooltrace_pytest.pytest_plugin.verdicts import STOPPED, Verdict, judge
 from tooltrace_pytest.pytest_plugin.worker import AgentFactory, Worker
-from tooltrace_pytest.results.explanation import commonest_failure, failure_of_test
+from tooltrace_pytest.results.causes import failure_of_test
+from tooltrace_pytest.results.explanation import MAX_BUNDLES_READ, commonest_failure
 from tooltrace_pytest.tasks.selection import trial_order
 from tooltrace_pytest.trial.job import JobFactory
 
@@ -175,7 +176,7 @@ class ItemPlugin:
         if (marker := item.get_closest_marker("xfail")) and marker.kwargs.get("raises"):
             failed = [index for index, each in batch.metrics.items() if each.outcome == "failed"]
             bundles = [self._worker.bundles.bundle(batch.slot.entry.bundle_name(index)) for index in failed]
-            if bundles and all((failure_of_test(each) or {}).get("is_expected") for each in bundles):
+            if bundles and all((failure_of_test(each.events) or {}).get("is_expected") for each in bundles):
                 pytest.xfail(marker.kwargs.get("reason", ""))
 
     # pytest's hooks.

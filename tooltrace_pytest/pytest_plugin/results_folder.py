@@ -5,6 +5,7 @@ from contextlib import ExitStack, suppress
 
 from tooltrace_pytest.api.defaults import RESULTS_FOLDER
 from tooltrace_pytest.api.errors import BundleError
+from tooltrace_pytest.host.checkout import checkout_of
 from tooltrace_pytest.host.facts import timestamp
 from tooltrace_pytest.pytest_plugin.settings import Settings
 from tooltrace_pytest.results.bundles.plans import Entry, Plan, Selection, hash_plan, plan_path, sole_runner, write_plan
@@ -56,7 +57,7 @@ class ResultsFolder:
 
     def begin(self, plan: Plan) -> None:
         out = self._settings.out
-        is_new = not out.exists()
+        is_new, plan.checkout = not out.exists(), checkout_of(self._settings.root)
         make_folder(out)
         self._cleanup.enter_context(sole_runner(out, plan.sweep_id))
         if is_new and out.name == RESULTS_FOLDER:

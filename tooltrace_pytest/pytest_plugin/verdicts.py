@@ -10,12 +10,9 @@ from tooltrace_pytest.pytest_plugin import messages
 from tooltrace_pytest.pytest_plugin.task_item import TaskItem
 from tooltrace_pytest.pytest_plugin.worker import Worker
 from tooltrace_pytest.results.bundles.store import Bundle
-from tooltrace_pytest.results.explanation import explain
+from tooltrace_pytest.results.explanation import MAX_BUNDLES_READ, explain
 from tooltrace_pytest.results.summary import TaskTrials, summarize
 from tooltrace_pytest.results.trial_metrics import TrialMetrics
-
-MAX_BUNDLES_READ = 100
-
 
 STOPPED = "the sweep stopped"
 

@@ -7,8 +7,12 @@ from pathlib import Path
 from tooltrace_pytest.api.text import clip, code_span, counted, fenced, first_few, markdown_table, one_line, percent
 from tooltrace_pytest.reports.formatting import duration, interval, price
 from tooltrace_pytest.reports.stored import StoredReport
+from tooltrace_pytest.reports.trials import StoredTrial
 from tooltrace_pytest.results.bundles.normalize import task_revision
+from tooltrace_pytest.results.bundles.store import Bundle
+from tooltrace_pytest.results.causes import Cause, commonest_first
 from tooltrace_pytest.results.comparison_text import comparison_section
+from tooltrace_pytest.results.explanation import MAX_BUNDLES_READ, cause_line, explain
 from tooltrace_pytest.results.headline import describe
 from tooltrace_pytest.results.matrix_text import matrix_markdown
 from tooltrace_pytest.results.summary import Summary
@@ -20,16 +24,43 @@ _MOST_TASKS = 100
 _MOST_EXPLAINED = 5
 _MOST_LISTED = 20
 _LONGEST_EXPLANATION = 4000
+_MOST_CAUSES = 10
+
+
+class _Failures:
+    """One task's trials that failed or errored. Only their causes and paths are held, since there may be very many."""
+
+    def __init__(self) -> None:
+        self._causes: list[tuple[Cause, int | None]] = []
+        self._paths: dict[str, list[Path]] = {"failed": [], "errored": []}
+        self._without_bundle: str | None = None
+
+    def add(self, trial: StoredTrial, cause: Cause) -> None:
+        self._causes.append((cause, trial.result.trial))
+        if not trial.bundle:
+            self._without_bundle = self._without_bundle or trial.explanation
+        elif len(paths := self._paths[trial.result.outcome]) < MAX_BUNDLES_READ:
+            paths.append(trial.bundle.path)
+
+    def causes(self, margin: str = "") -> list[str]:
+        lines = [cause_line(cause, len(own), own[0]) for cause, own in commonest_first(self._causes)]
+        return [margin + line for line in first_few(lines, _MOST_CAUSES)]
+
+    def explanation(self) -> str:
+        """The terminal's, after any cause that it does not name."""
+        story = self._without_bundle or explain([*map(Bundle, self._paths["failed"] + self._paths["errored"][:1])])
+        story, causes = clip(story, _LONGEST_EXPLANATION), self.causes() * (len(self._causes) > 1)
+        return "\n".join([*(line for line in causes if line not in story), story])
 
 
 def write_markdown(report: StoredReport, destination: Path) -> None:
-    explanations: dict[tuple[str | None, str], dict[str, str]] = defaultdict(dict)
+    failures: dict[tuple[str | None, str], dict[str, _Failures]] = defaultdict(dict)
     for trial in report.trials():
-        told = explanations[trial.sweep_id, trial.agent]
-        result = trial.result
-        key = version_key(result.task_id, task_revision(result))
-        if result.outcome in ("failed", "errored") and key not in told:
-            told[key] = told[result.task_id] = clip(trial.explanation, _LONGEST_EXPLANATION)
+        if cause := trial.cause:
+            result, own = trial.result, failures[trial.sweep_id, trial.agent]
+            key = version_key(result.task_id, task_revision(result))
+            own[result.task_id] = own.setdefault(key, _Failures())
+            own[key].add(trial, cause)
     lines = ["# tooltrace report"]
     if damaged := [f"{each.bundle}: {each.problem}" for each in report.damaged]:
         lines += ["", f"**Left out: {counted(len(damaged), 'damaged bundle')}.**", *_listed(damaged)]
@@ -37,13 +68,13 @@ def write_markdown(report: StoredReport, destination: Path) -> None:
         lines += matrix_markdown(matrix)
     newest_first = sorted(report.summaries, key=lambda each: each.created_at, reverse=True)
     for summary in newest_first[:_MOST_SECTIONS]:
-        lines += _section(summary, explanations[summary.sweep_id, summary.agent])
+        lines += _section(summary, failures[summary.sweep_id, summary.agent])
     if rest := newest_first[_MOST_SECTIONS:]:
         lines += ["", "## Not shown here", *_listed([f"{each.title}: {describe(each.overall)[0]}" for each in rest])]
     destination.write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 
-def _section(summary: TypedSummary, explanations: dict[str, str]) -> Iterator[str]:
+def _section(summary: TypedSummary, failures: dict[str, _Failures]) -> Iterator[str]:
     yield from ("", f"## {_code(summary.agent)}" + (f", sweep {_code(summary.sweep_id)}" if summary.sweep_id else ""))
     if summary.verdict:
         yield from ("", f"**{summary.verdict.status.capitalize()}:**", *_listed(summary.verdict.reasons))
@@ -61,9 +92,13 @@ def _section(summary: TypedSummary, explanations: dict[str, str]) -> Iterator[st
         yield from ("", f"And {counted(len(worst_first) - _MOST_TASKS, 'more task')}; the other formats list all.")
     if summary.skipped:
         yield from ("", "### Skipped", *_listed([f"{task}: {why}" for task, why in summary.skipped.items()]))
-    for key in [key for key, _ in worst_first if key in explanations][:_MOST_EXPLAINED]:
+    failing = [key for key, _ in shown if key in failures]
+    for key in failing[:_MOST_EXPLAINED]:
         yield from ("", f"### Why {_code(summary.task_title(key))} did not pass", "")
-        yield from fenced(explanations[key].splitlines())
+        yield from fenced(failures[key].explanation().splitlines())
+    if rest := failing[_MOST_EXPLAINED:]:
+        lines = [line for key in rest for line in (one_line(summary.task_title(key), 200), *failures[key].causes("  "))]
+        yield from ("", "### Why the others did not", "", *fenced(lines))
 
 
 def _cells(name: str, task: Summary) -> tuple[str, ...]:

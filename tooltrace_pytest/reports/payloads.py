@@ -60,7 +60,7 @@ class PayloadReport(StoredReport):
             raise UsageError(f"{source} is not JSON in UTF-8: {error}") from None
         self.baseline = self._payload.baseline
 
-    def trials(self) -> Iterator[StoredTrial]:
+    def trials(self, *, with_confirmations: bool = False) -> Iterator[StoredTrial]:
         sweeps = Sweeps([])
         for result in self._payload.results:
             counted_in = dict(result.counted_in or ()) or ({"sweep_id": self._ending.run_id} if self._ending else {})
@@ -73,6 +73,8 @@ class PayloadReport(StoredReport):
         """The payload's own, which know what was planned."""
         if self._ending:
             return [*summaries_of(self._ending, self._ending.run_id, self._finish()[0].alterations, has_plan=True)]
+        for summary in self._payload.summaries or ():
+            summary.own_verdict = summary.verdict
         return self._payload.summaries or self._finish()[0].summaries()
 
     def payload(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The `Report` on stored trials."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -9,18 +10,19 @@ from pydantic import ConfigDict, Field
 
 from tooltrace_pytest.api.answers import Answer
 from tooltrace_pytest.api.errors import BundleError
-from tooltrace_pytest.api.reports import Damage, SweepSummary
+from tooltrace_pytest.api.reports import Damage
 from tooltrace_pytest.api.text import counted
 from tooltrace_pytest.reports.json_report import payload_of
 from tooltrace_pytest.reports.trials import StoredTrial
-from tooltrace_pytest.results.bundles.plans import Plan, read_plan
+from tooltrace_pytest.results.bundles.plans import Plan, plan_path, read_plan
 from tooltrace_pytest.results.bundles.store import SUFFIX
-from tooltrace_pytest.results.comparison import Baseline, Comparison
+from tooltrace_pytest.results.comparison import Baseline
 from tooltrace_pytest.results.comparison_text import outcome
 from tooltrace_pytest.results.loader import damage_to, find_bundles, stored_trials, verified_bundles
 from tooltrace_pytest.results.matrix import Matrix
 from tooltrace_pytest.results.stored_sides import load_sides
-from tooltrace_pytest.results.sweeps import Sweeps, TypedSummary
+from tooltrace_pytest.results.sweep_report import report_path
+from tooltrace_pytest.results.sweeps import Sweeps, TypedSummary, stored_report
 
 _DAMAGE_NAMED = 10
 
@@ -55,14 +57,33 @@ class StoredReport:
     @classmethod
     def of_sweep(cls, out: Path, plan: Plan) -> Self:
         """One sweep, whatever else its folder holds."""
-        return cls([bundle.path for *_, bundle in stored_trials(out, plan.entries, with_skipped=True)], [(out, plan)])
+        return cls(_bundles_of(out, plan), [(out, plan)])
 
-    def trials(self) -> Iterator[StoredTrial]:
+    def with_baselines(self) -> "StoredReport":
+        """With each sweep that one of these ran under as its baseline, if that is still in the same folder."""
+        held, added = {plan.sweep_id for _, plan in self._plans}, []
+        for folder, plan in self._plans:
+            gate = report.gate if (report := stored_report(report_path(folder, plan.sweep_id))) else None
+            for sweep_id in {each.baseline_id or "" for each in gate.by_agent} - held if gate else ():
+                held.add(sweep_id)
+                with suppress(BundleError):
+                    added.append((folder, read_plan(plan_path(folder, sweep_id))))
+        if not added:
+            return self
+        bundles = [*self.bundles, *(path for pair in added for path in _bundles_of(*pair))]
+        return StoredReport(bundles, [*added, *self._plans], baseline=self.baseline, damaged=self._damaged_before)
+
+    def trials(self, *, with_confirmations: bool = False) -> Iterator[StoredTrial]:
         sweeps, damaged = Sweeps(self._plans), list(self._damaged_before)
         for bundle in verified_bundles(self.bundles, damaged):
-            if place := sweeps.add(bundle.result):
+            place = sweeps.add(bundle.result)
+            if place := place or (sweeps.confirmed_by(bundle.result) if with_confirmations else None):
                 yield StoredTrial(bundle.result, *place, bundle)
         self._finished = sweeps, damaged
+
+    @property
+    def sweeps(self) -> Sweeps:
+        return self._finish()[0]
 
     @cached_property
     def summaries(self) -> list[TypedSummary]:
@@ -72,7 +93,7 @@ class StoredReport:
             for summary in summaries:
                 summary.comparison = sweeps.compare(self._baseline, summary)
                 if not summary.problems:
-                    summary.verdict = outcome(summary.comparison)
+                    summary.verdict = summary.own_verdict = outcome(summary.comparison)
         return summaries
 
     @property
@@ -86,9 +107,6 @@ class StoredReport:
     @property
     def trial_count(self) -> int:
         return self._finish()[0].counted
-
-    def compare(self, old: SweepSummary, new: SweepSummary) -> Comparison:
-        return self._finish()[0].compare(old, new)
 
     def payload(self) -> dict[str, Any]:
         return payload_of(self)
@@ -123,6 +141,12 @@ class ReportAnswer(Answer):
 
     def exit_code(self) -> int:
         return 5 if self.source.damaged and not self.source.trial_count else 0
+
+
+def _bundles_of(folder: Path, plan: Plan) -> list[Path]:
+    return [
+        bundle.path for *_, bundle in stored_trials(folder, plan.entries, with_skipped=True, with_confirmations=True)
+    ]
 
 
 def _in_trial_order(path: Path) -> tuple[str, int, str]:

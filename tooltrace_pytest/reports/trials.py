@@ -12,6 +12,7 @@ from tooltrace_pytest.api.results import EvalResult, ScoredAssertion
 from tooltrace_pytest.api.text import printable
 from tooltrace_pytest.api.traces import TraceEvent
 from tooltrace_pytest.results.bundles.store import Bundle, Scoring, bundle_name
+from tooltrace_pytest.results.causes import Cause, cause_of
 from tooltrace_pytest.results.explanation import describe_assertion, explain
 
 
@@ -38,6 +39,10 @@ class StoredTrial:
     def assertions(self) -> Sequence[ScoredAssertion]:
         scoring = self.bundle.scoring if self.bundle else Scoring(score=self.result.score, details={}, success=None)
         return self.listed_assertions or scoring.each_assertion()
+
+    @property
+    def cause(self) -> Cause | None:
+        return None if self.result.success else cause_of(self.result, self.assertions, self.events)
 
     @property
     def explanation(self) -> str:

@@ -43,6 +43,8 @@ class MadeCall:
     """Of each argument."""
     status: str
     is_injected: bool
+    exact: Hashable
+    """Equal for calls of one tool with equal arguments."""
 
     @classmethod
     def of(cls, index: int, call: Call) -> Self:
@@ -50,15 +52,12 @@ class MadeCall:
         args, data = {name: as_text(value) for name, value in sorted(given.items())}, call.outcome.data
         words = {name: words_of(text) for name, text in args.items()}
         is_injected = isinstance(data, dict) and bool(data.get("injected"))
-        return cls(index, as_text(call.tool), args, words, as_text(call.outcome.status), is_injected)
+        tool, texts = as_text(call.tool), frozenset(name for name in given if isinstance(given[name], str))
+        return cls(index, tool, args, words, as_text(call.outcome.status), is_injected, (tool, texts, *args.items()))
 
     @property
     def all_words(self) -> set[str]:
         return set().union(*self.words.values())
-
-    @property
-    def exact(self) -> Hashable:
-        return self.tool, *self.args.items()
 
 
 @dataclass(eq=False)
@@ -103,7 +102,7 @@ class Conduct:
 
 
 class Shapes:
-    """Calls with each trial's own values blanked out: those that it was told, and some other of these trials was not."""
+    """Calls with each trial's own values blanked out: those that it was told, and another of them was not."""
 
     def __init__(self, trials: Sequence[Conduct]) -> None:
         self.shared = set(trials[0].known_from).intersection(*(each.known_from for each in trials[1:]))
@@ -143,7 +142,7 @@ def aligned(passing: Conduct, failing: Conduct) -> list[Pair]:
     def is_alike(one: MadeCall, other: MadeCall) -> bool:
         """A value that the trials share may still be each one's own draw, as a small number often is."""
         if passing.inputs == failing.inputs or (one.tool, one.args.keys()) != (other.tool, other.args.keys()):
-            return shapes.of(one) == shapes.of(other)
+            return shapes.of(one) == shapes.of(other) and one.args != other.args
         ones, others = one.all_words, other.all_words
         return all(passing.knew(word, one) for word in ones - others) and all(
             failing.knew(word, other) for word in others - ones
@@ -154,7 +153,9 @@ def aligned(passing: Conduct, failing: Conduct) -> list[Pair]:
         keys.insert(0, shapes.of)
     is_long = max(len(passing.calls), len(failing.calls)) > _LONGEST_ALIGNED
     pairs = _matched(passing.calls, failing.calls, [] if is_long else keys)
-    return [Pair(one and one.index, other and other.index, relation(one, other)) for one, other in pairs]
+    return [
+        Pair(one.index if one else None, other.index if other else None, relation(one, other)) for one, other in pairs
+    ]
 
 
 def _matched(

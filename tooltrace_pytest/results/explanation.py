@@ -11,60 +11,47 @@ from tooltrace_pytest.api.results import ScoredAssertion
 from tooltrace_pytest.api.text import clip, counted, one_line, printable
 from tooltrace_pytest.api.traces import RecordedCall, recorded_calls
 from tooltrace_pytest.results.bundles.store import Bundle
+from tooltrace_pytest.results.causes import Cause, commonest_first, failure_of_test, stored_cause
 
+MAX_BUNDLES_READ = 100
+"""Of a task's failures, for `explain`."""
 _LAST_CALLS = 5
 _DIFF_LINES = 30
 _WIDTH = 160
 
 
 def explain(bundles: Sequence[Bundle]) -> str:
-    """Each assertion that any of them missed, then the details of the first failure and the first error."""
+    """Each cause with its count, then the details of the commonest, and of the first error."""
     try:
         failed = [bundle for bundle in bundles if bundle.result.outcome == "failed"]
         errored = [bundle for bundle in bundles if bundle.result.outcome == "errored"]
-        if kinds := _distinct_test_failures(failed):
-            failed = kinds[0]  # The commonest.
-        sections = ["\n".join(_test_failures(kinds) if kinds else _missed_assertions(failed)).strip("\n")]
-        sections += ["\n".join(_describe_trial(bundle)) for bundle in (*failed[:1], *errored[:1])]
+        kinds = commonest_first((stored_cause(bundle), bundle) for bundle in failed)
+        commonest = kinds[0][1][:1] if kinds else []
+        is_test = any(each.type == TEST_PASSED and each.score != 1 for one in failed for each in one.scoring.assertions)
+        # The list of missed assertions has every other cause.
+        is_listed = len(failed) > 1 and (is_test or any(cause.ended_early for cause, _ in kinds))
+        lines = [cause_line(cause, len(own), own[0].result.trial) for cause, own in kinds if is_listed]
+        lines += _test_failure(commonest[0]) if is_test else _missed_assertions(failed)
+        sections = ["\n".join(lines).strip("\n")]
+        sections += ["\n".join(_describe_trial(bundle)) for bundle in (*commonest, *errored[:1])]
     except BundleError as error:
         return str(error)
     return printable("\n\n".join(filter(None, sections)))
 
 
-def failure_of_test(bundle: Bundle) -> dict[str, Any] | None:
-    """What pytest said, if the trial was of a Python task that failed."""
-    return next((event.payload for event in bundle.events if event.type == "test_failure"), None)
-
-
 def commonest_failure(failed: Sequence[Bundle]) -> Bundle:
-    kinds = _distinct_test_failures(failed)
-    return kinds[0][0] if kinds else failed[0]
+    return commonest_first((stored_cause(bundle), bundle) for bundle in failed)[0][1][0]
 
 
-def _distinct_test_failures(failed: Sequence[Bundle]) -> list[list[Bundle]]:
-    """The trials that failed at each place, commonest first. Empty unless the task is a test."""
-    if not any(each.type == TEST_PASSED and each.score != 1 for bundle in failed for each in bundle.scoring.assertions):
-        return []
-    kinds: dict[object, list[Bundle]] = {}
-    for bundle in failed:
-        failure, result = failure_of_test(bundle) or {}, bundle.result
-        kind = (result.finish_detail or "").partition(":")[0]
-        kinds.setdefault(
-            (failure.get("place") if result.finish_reason in ("finished", "error") else None, kind), []
-        ).append(bundle)
-    return sorted(kinds.values(), key=len, reverse=True)
+def cause_line(cause: Cause, trials: int, example: int | None) -> str:
+    which = "" if example is None else f", such as trial {example}"
+    return one_line(f"{counted(trials, 'trial')}{which}: {cause.text}", 2 * _WIDTH)
 
 
-def _test_failures(kinds: Sequence[Sequence[Bundle]]) -> Iterator[str]:
-    for kind in kinds if sum(map(len, kinds)) > 1 else ():
-        failure, result = failure_of_test(kind[0]) or {}, kind[0].result
-        what = f"{result.finish_reason}: {result.finish_detail}" if result.finish_detail else result.failure_detail
-        if failure and result.finish_reason in ("finished", "error"):
-            what = ": ".join(filter(None, (failure.get("place"), str(failure.get("message")).partition("\n")[0])))
-        yield one_line(f"{counted(len(kind), 'trial')}, such as trial {result.trial}: {what}", 2 * _WIDTH)
-    if commonest := failure_of_test(kinds[0][0]):
-        yield f"\n{commonest.get('traceback')}"
-    for event in kinds[0][0].events:
+def _test_failure(bundle: Bundle) -> Iterator[str]:
+    if failure := failure_of_test(bundle.events):
+        yield f"\n{failure.get('traceback')}"
+    for event in bundle.events:
         if event.type == "test_output":
             yield f"\n{event.payload.get('stream')}:"
             yield indent(clip(str(event.payload.get("text")).rstrip(), 4000), "  ")
@@ -106,11 +93,11 @@ def _describe_trial(bundle: Bundle) -> Iterator[str]:
     else:
         stop = f"; ended by {result.finish_reason}: {result.finish_detail}" if result.finish_detail else ""
         yield f"{name} failed ({result.failure_reason}){stop}"
-        if (calls := recorded_calls(bundle.events)) or not failure_of_test(bundle):
+        if (calls := recorded_calls(bundle.events)) or not failure_of_test(bundle.events):
             yield from describe_conduct(calls, result.final_output)
         if result.anomalies:
             yield f"anomalies: {', '.join(result.anomalies)}"
-        if bundle.diff or not failure_of_test(bundle):
+        if bundle.diff or not failure_of_test(bundle.events):
             yield from describe_diff(bundle.diff)
     yield f"bundle: {bundle.shown_path}"
 

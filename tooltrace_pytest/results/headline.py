@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from tooltrace_pytest.api.text import counted, one_line, percent
 
 if TYPE_CHECKING:
-    from tooltrace_pytest.results.summary import Overall, Summary
+    from tooltrace_pytest.results.summary import Overall, ScoreSummary, Summary
     from tooltrace_pytest.results.sweep_report import SweepReport
 
 _MAX_AGENTS = 6
@@ -60,8 +60,7 @@ def _details(overall: Overall) -> Iterator[str]:
     if overall.altered:
         yield "an experiment: these figures pool tasks that were altered on purpose"
     for name, own in overall.scores.items():
-        interval = f" (95% interval: {' to '.join(map(figure, own.ci95))})" if own.ci95 else ""
-        yield f"score {one_line(name, 40)}: mean {figure(own.mean)} over {counted(own.n, 'trial')}{interval}"
+        yield f"score {one_line(name, 40)}: {score_summary(own)}"
     for name, judged in overall.judges.items():
         score = "no grade" if judged.score_mean is None else f"{judged.score_mean:.2f} over {judged.graded:,}"
         errors = f", {judged.errored:,} not graded" * bool(judged.errored)
@@ -97,6 +96,11 @@ def _details(overall: Overall) -> Iterator[str]:
         yield f"anomalies: {_listed(overall.behaviour.anomalies)}"
     if "unpriced" in overall.behaviour.anomalies:
         yield "for list prices, install genai-prices; or give 'price' in the agent's config"
+
+
+def score_summary(own: ScoreSummary) -> str:
+    interval = f" (95% interval: {' to '.join(map(figure, own.ci95))})" if own.ci95 else ""
+    return f"mean {figure(own.mean)} over {counted(own.n, 'trial')}{interval}"
 
 
 def coverage(summary: Summary) -> str:

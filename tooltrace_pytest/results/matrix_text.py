@@ -19,7 +19,7 @@ def matrix_lines(matrices: Iterable[Matrix]) -> Iterator[str]:
         yield from (f"  {line}" for line in table(_cell_rows(matrix, str)))
         if matrix.effects:
             yield "effect of each axis, paired by task and averaged over the other axes, with 95% intervals:"
-            yield from (f"  {line}" for line in table(_effect_rows(matrix, str)))
+            yield from (f"  {line}" for line in table(effect_rows(matrix, str)))
 
 
 def matrix_markdown(matrix: Matrix) -> Iterator[str]:
@@ -28,7 +28,7 @@ def matrix_markdown(matrix: Matrix) -> Iterator[str]:
     yield from markdown_table(headings, rows, right=range(len(matrix.axes), len(headings)))
     if matrix.effects:
         yield from ("", "The effect of each axis, paired by task and averaged over the other axes, with 95% intervals:")
-        headings, *rows = _effect_rows(matrix, code_span)
+        headings, *rows = effect_rows(matrix, code_span)
         yield from ("", *markdown_table(headings, rows, right=range(3, len(headings))))
 
 
@@ -38,7 +38,7 @@ def _cell_rows(matrix: Matrix, code: Callable[[str], str]) -> _Rows:
     ]
     return rows + [
         (
-            *(code(_shown(value)) for value in cell.values.values()),
+            *(code(shown_value(value)) for value in cell.values.values()),
             f"{cell.passed:,}/{cell.n:,}",
             "-" if cell.rate is None else percent(cell.rate),
             "-"
@@ -52,11 +52,11 @@ def _cell_rows(matrix: Matrix, code: Callable[[str], str]) -> _Rows:
     ]
 
 
-def _effect_rows(matrix: Matrix, code: Callable[[str], str]) -> _Rows:
+def effect_rows(matrix: Matrix, code: Callable[[str], str]) -> _Rows:
     rows: _Rows = [("axis", "from", "to", "pairs", "success, in points", "cost a trial", "tokens a trial")]
     return rows + [
         (
-            *map(code, (effect.key, _shown(effect.reference), _shown(effect.value))),
+            *map(code, (effect.key, shown_value(effect.reference), shown_value(effect.value))),
             f"{effect.pairs:,}",
             _with_interval(effect.success_rate, lambda share: f"{share * 100:+.1f}"),
             _with_interval(effect.cost_usd, lambda usd: ("-" if usd < 0 else "+") + dollars(round(abs(usd), 6))),
@@ -70,7 +70,7 @@ def _with_interval(change: Change | None, signed: Callable[[float], str]) -> str
     return f"{signed(change.delta)} ({signed(change.ci_low)} to {signed(change.ci_high)})" if change else "-"
 
 
-def _shown(value: object) -> str:
+def shown_value(value: object) -> str:
     """Long values may start alike, so their names tell them apart."""
     text = value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
     return one_line(text, 200) if len(text) <= _LONGEST_VALUE else value_name(value)

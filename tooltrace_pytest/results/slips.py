@@ -37,6 +37,7 @@ def find_slip(failing: Conduct, passes: Sequence[Conduct]) -> Slip | None:
         (search.calls_of_other_tools, search.unknown_values),
         (search.changed_calls, search.values_that_were_found),
         (search.left_out,),
+        (search.extra_calls,),
     ):
         if found := [slip for rule in rules for slip in rule()]:
             return min(found, key=lambda slip: slip.at)
@@ -57,7 +58,9 @@ class _Search:
         for trial in passes:
             for call in trial.calls:
                 self.by_tool[call.tool].append(call)
-            for slot, word in {((c.tool, name), word) for c in trial.calls for name in c.words for word in c.words[name]}:
+            for slot, word in {
+                ((c.tool, name), word) for c in trial.calls for name in c.words for word in c.words[name]
+            }:
                 self.used[slot][word] += 1
         self.callers = Counter(tool for trial in passes for tool in {call.tool for call in trial.calls})
         self.every_pass = "the pass" if len(self.models) == 1 else f"each of {len(self.models)} passes"
@@ -95,7 +98,7 @@ class _Search:
         if other is None:
             yield self._omission(differing[0], model.calls[one or 0].tool, evidence)
         elif one is None or model.calls[one].tool != calls[other].tool:
-            yield _at(calls[other], f"The failing trial called {calls[other].tool}", evidence)
+            yield _at(calls[other], f"Only the failing trial called {calls[other].tool}", evidence)
         elif model.calls[one].exact != calls[other].exact:
             yield _at(calls[other], f"The failing trial gave {calls[other].tool} other arguments", evidence)
         else:
@@ -110,7 +113,11 @@ class _Search:
             if call.status != "ok" and 2 * len(others) < len(self.passes):
                 evidence = f"It ended in {call.status}, and no pass made use of that tool."
                 yield _at(call, f"The failing trial called {call.tool}", evidence)
-            elif not others and len(self.passes) > 1 and any(call.tool in words_of([each.detail, each.found]) for each in self.failing.missed):
+            elif (
+                not others
+                and len(self.passes) > 1
+                and any(call.tool in words_of([each.detail, each.found]) for each in self.failing.missed)
+            ):
                 yield _at(call, f"Only the failing trial called {call.tool}", "A missed assertion names that tool.")
 
     def _was_mended(self, call: MadeCall) -> bool:
@@ -249,7 +256,18 @@ class _Search:
                 yield self._omission(len(calls), last, f"Every pass ended with a call of {last}.")
 
     def _omission(self, before: int, tool: str, evidence: str) -> Slip:
-        return Slip(before, tool, True, f"The failing trial left out a call of {tool}", evidence)
+        which = "a call of " * any(call.tool == tool for call in self.failing.calls)
+        return Slip(before, tool, True, f"The failing trial left out {which}{tool}", evidence)
+
+    def extra_calls(self) -> Iterator[Slip]:
+        """Where the passes all made just the same calls, one more is likely to matter."""
+        if len(self.models) < _ENOUGH_PASSES or self.failing.was_cut_short:
+            return
+        if len({tuple(map(self._signature, trial.calls)) for trial in self.models}) == 1:
+            for one, other, _ in aligned(self._closest, self.failing):
+                if one is None and other is not None and (call := self.failing.calls[other]).status == "ok":
+                    evidence = f"{self.every_pass.capitalize()} made the same calls, and this is not among them."
+                    yield _at(call, f"Only the failing trial called {call.tool}", evidence)
 
     def _never_given(self) -> tuple[str, set[str]] | None:
         """The tool that passes call last with values like those that a missed assertion names, and those values."""
@@ -274,7 +292,9 @@ class _Search:
 
     def _lateness(self, tool: str) -> float:
         """An agent looks before it acts, so of two tools that take a value, the later is the one that changes it."""
-        places = [(call.index + 1) / len(each.calls) for each in self.passes for call in each.calls if call.tool == tool]
+        places = [
+            (call.index + 1) / len(each.calls) for each in self.passes for call in each.calls if call.tool == tool
+        ]
         return sum(places) / len(places)
 
 
@@ -292,7 +312,7 @@ def _at(call: MadeCall, title: str, evidence: str) -> Slip:
 
 
 def _given(call: MadeCall, name: str, evidence: str) -> Slip:
-    return _at(call, f"The failing trial gave {call.tool} a wrong {name}", evidence)
+    return _at(call, f"The failing trial gave {call.tool} a wrong value for {name}", evidence)
 
 
 def _listed(words: Iterable[str]) -> str:

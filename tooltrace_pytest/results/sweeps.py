@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from tooltrace_pytest.api.errors import BundleError
+from tooltrace_pytest.api.errors import BundleError, ToolTraceError
 from tooltrace_pytest.api.reports import SweepSummary
 from tooltrace_pytest.api.results import EvalResult
 from tooltrace_pytest.results.agent_verdicts import agent_verdicts
@@ -17,6 +17,7 @@ from tooltrace_pytest.results.comparison import Baseline, Comparison
 from tooltrace_pytest.results.gate import GatedReport
 from tooltrace_pytest.results.loader import Sweep, config_digest, report_head, stored_trials
 from tooltrace_pytest.results.matrix import Matrix, matrices_of
+from tooltrace_pytest.results.showdown import Showdown, showdown
 from tooltrace_pytest.results.sides import Side
 from tooltrace_pytest.results.summary import Overall, Summary
 from tooltrace_pytest.results.sweep_report import BuildVerdict, SweepReport, report_on, report_path
@@ -31,7 +32,9 @@ class TypedSummary(SweepSummary):
     comparison: Comparison | None = None
     verdict: BuildVerdict | None = None
     own_verdict: BuildVerdict | None = Field(None, exclude=True)
-    """This agent's share of `verdict`, which is that of the whole build."""
+    """This agent's share of `verdict`, which is that of the whole build. None if the files do not say how it ended."""
+    origin: str | None = Field(None, exclude=True)
+    """Its plan's branch and commit, or else the name of its folder."""
 
     def task_title(self, key: str) -> str:
         """For a key of `per_task`. The hash stays only where the words would not tell two versions apart."""
@@ -63,6 +66,7 @@ def summaries_of(
             problems=report.problems if has_plan else [],
             comparison=report.gate and report.gate.of_agent(agent),
             verdict=report.verdict if has_plan else None,
+            own_verdict=report.verdict if has_plan else None,
         )
 
 
@@ -81,7 +85,7 @@ class Sweeps:
         for folder, plan in sorted(plans, key=lambda pair: pair[1].shard is not None):
             if not any(entry.key in self._planned for entry in plan.entries):
                 sweep = Sweep(plan.sweep_id, plan, folder)
-                self._reports[sweep] = _stored_report(report_path(folder, plan.sweep_id))
+                self._reports[sweep] = stored_report(report_path(folder, plan.sweep_id))
                 self._planned.update((entry.key, (sweep, entry)) for entry in plan.entries)
         self._plan_ids = {sweep.id for sweep in self._reports}
 
@@ -111,6 +115,19 @@ class Sweeps:
             self.alterations.setdefault(version_key(result.task_id, result.variant_of), "as written")
         return sweep.id, entry.measured_agent
 
+    def confirmed_by(self, result: EvalResult) -> tuple[str | None, str] | None:
+        """For a confirmation trial, the sweep and agent that it was run for."""
+        planned = self._place_in_plan(result) if result.confirmation else None
+        return (planned[0].id, planned[1].measured_agent) if planned else None
+
+    def showdowns(self) -> dict[str | None, Showdown]:
+        """The ranking of each sweep that has several agents."""
+        found = {}
+        for sweep in self._reports:
+            with suppress(ToolTraceError):
+                found[sweep.id] = showdown(sweep.plan, sweep.ledger)
+        return found
+
     def summaries(self) -> list[TypedSummary]:
         found = (each for sweep in self._reports for each in self._summaries_of(sweep))
         return sorted(found, key=lambda each: each.created_at)
@@ -139,9 +156,11 @@ class Sweeps:
         elif stored and sum(map(sum, _counts(report))) < sum(map(sum, _counts(stored))):
             report.gate = stored.gate  # The gate judged all the trials, before any was lost.
             report.verdict = stored.verdict if stored.verdict and stored.verdict.status == "red" else report.verdict
-        own = agent_verdicts(report, sweep.plan) if sweep.folder else {}
+        is_known = report.problems or report.gate or (stored and stored.verdict)
+        own = agent_verdicts(report, sweep.plan) if sweep.folder and is_known else {}
         for summary in summaries_of(report, sweep.id, self.alterations, has_plan=sweep.folder is not None):
             summary.own_verdict = own.get(summary.agent)
+            summary.origin = sweep.plan.checkout or (sweep.folder.absolute().name if sweep.folder else None)
             yield summary
 
     def _place_in_plan(self, result: EvalResult) -> tuple[Sweep, Entry, int] | None:
@@ -163,7 +182,10 @@ class Sweeps:
 
 
 def stored_verdicts(folder: Path, plan: Plan) -> dict[str, BuildVerdict]:
-    """Each agent's verdict on a stored sweep, with its reasons. Raises `BundleError` for a bundle that is damaged."""
+    """Each agent's verdict on a stored sweep, with its reasons.
+
+    Empty if the files do not say how the run ended. Raises `BundleError` for a bundle that is damaged.
+    """
     sweeps = Sweeps([(folder, plan)])
     for *_, bundle in stored_trials(folder, plan.entries, with_confirmations=True):
         sweeps.add(bundle.result)
@@ -174,7 +196,7 @@ def _counts(report: SweepReport) -> list[tuple[int, int, int]]:
     return [(each.overall.passed, each.overall.failed, each.overall.errored) for each in report.agents.values()]
 
 
-def _stored_report(path: Path) -> GatedReport | None:
+def stored_report(path: Path) -> GatedReport | None:
     """How the sweep ended, if its `benchmark-*.json` can say. The results at the end of that are not read."""
     with suppress(BundleError, ValueError):
         return GatedReport.model_validate_json(report_head(path).decode("utf-8-sig"))

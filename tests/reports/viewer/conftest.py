@@ -4,8 +4,9 @@ from contextlib import closing
 
 import pytest
 
+from tests.components import require
 from tests.projects import ANSWER_IS_THERE, Project
-from tests.reports.viewer.support import HOSTILE, PIXEL
+from tests.reports.viewer.support import HOSTILE, PIXEL, QUIET_CHROMIUM, html_of
 
 AGENT = f"""
 from tooltrace_pytest import Agent, ModelTurn, ProviderError, ToolCallFailed, traced
@@ -78,3 +79,37 @@ def sweeps(tmp_path_factory):
 def branch(sweeps, tmp_path):
     """A copy to change."""
     return shutil.copytree(sweeps / "branch", tmp_path / "branch")
+
+
+@pytest.fixture(scope="module")
+def tab():
+    from playwright.sync_api import sync_playwright
+
+    from tests.reports.viewer.browser import PATIENCE_MS
+
+    chromium = shutil.which("chromium")
+    require(chromium, "chromium is not on PATH")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium, args=QUIET_CHROMIUM).new_page()
+        page.set_default_timeout(PATIENCE_MS)
+        page.problems, page.requested = [], []
+        page.on("console", lambda message: page.problems.append(message.text))
+        page.on("pageerror", lambda error: page.problems.append(error))
+        page.on("request", lambda request: page.requested.append(request.url))
+        yield page
+
+
+@pytest.fixture
+def page(tab):
+    tab.set_viewport_size({"width": 1280, "height": 900})
+    tab.emulate_media(color_scheme="light")
+    yield tab
+    problems, requested = [*tab.problems], [url for url in tab.requested if not url.endswith(".html")]
+    tab.problems.clear()
+    tab.requested.clear()
+    assert (problems, requested) == ([], [])
+
+
+@pytest.fixture(scope="session")
+def report(sweeps):
+    return html_of(sweeps / "report.html", sweeps / "main", sweeps / "branch")

@@ -1,20 +1,17 @@
 """The page, in real Chromium. Every test also fails on a console error, or a request that it does not expect."""
 
 import json
-import os
-import shutil
 import signal
 from contextlib import closing
 from importlib.resources import files
-from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.components import require
 from tests.projects import Project
-from tests.reports.viewer.support import HOSTILE, QUIET_CHROMIUM, bundle_of, html_of
+from tests.reports.viewer.browser import address_of, assert_accessible, card, visit
+from tests.reports.viewer.support import HOSTILE, bundle_of, html_of
 from tests.results.bundles.test_store import stored
 from tooltrace_pytest.api.text import percent, printable
 from tooltrace_pytest.cli import main
@@ -22,60 +19,14 @@ from tooltrace_pytest.reports.viewer import report as reporter
 from tooltrace_pytest.results.headline import dollars
 from tooltrace_pytest.results.metrics import METRICS
 
-PATIENCE_MS = 60_000
-expect.set_options(timeout=PATIENCE_MS)
-
-
-@pytest.fixture(scope="module")
-def tab():
-    chromium = shutil.which("chromium")
-    require(chromium, "chromium is not on PATH")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium, args=QUIET_CHROMIUM).new_page()
-        page.set_default_timeout(PATIENCE_MS)
-        page.problems, page.requested = [], []
-        page.on("console", lambda message: page.problems.append(message.text))
-        page.on("pageerror", lambda error: page.problems.append(error))
-        page.on("request", lambda request: page.requested.append(request.url))
-        yield page
-
-
-@pytest.fixture
-def page(tab):
-    tab.set_viewport_size({"width": 1280, "height": 900})
-    tab.emulate_media(color_scheme="light")
-    yield tab
-    problems, requested = [*tab.problems], [url for url in tab.requested if not url.endswith(".html")]
-    tab.problems.clear()
-    tab.requested.clear()
-    assert (problems, requested) == ([], [])
-
-
-@pytest.fixture(scope="module")
-def report(sweeps):
-    return html_of(sweeps / "report.html", sweeps / "main", sweeps / "branch")
-
-
-def visit(page, file, address, heading):
-    page.goto(f"{file.as_uri()}#/{address}")
-    expect(page.locator("h1")).to_contain_text(heading)
-
-
-def address_of(folder, task, trial, view="trial"):
-    return f"{view}/{bundle_of(folder, task, trial).stem}"
-
-
-def card(page, title):
-    return page.locator(".card", has=page.get_by_role("heading", name=title, exact=True))
-
 
 def test_the_overview_says_what_got_worse_and_leads_to_the_missed_assertion_and_the_slip(page, report):
     visit(page, report, "", "Success rate fell from 100% to 44.4%")
     expect(page.locator(".banner")).to_contain_text("config.careless from false to true")
     expect(page.locator(".tiles")).to_contain_text("18 planned, 1 errored; 38.9% to 44.4% with those")
     expect(page.locator(".tile", has_text="Cost").locator(".figure")).to_have_text("not measured")
-    expect(page.locator(".grid a.sign")).to_have_count(18)
-    expect(page.locator(".grid a.sign.bad")).to_have_count(10)
+    expect(page.locator(".grid .cells:not(.again) a.sign")).to_have_count(18)
+    expect(page.locator(".grid .cells:not(.again) a.sign.bad")).to_have_count(10)
     expect(card(page, "Failures by cause")).to_contain_text("Not measured: the provider broke")
 
     card(page, "What got worse").get_by_role("link", name="Missed: the answer is 42").click()
@@ -91,8 +42,6 @@ def test_the_overview_says_what_got_worse_and_leads_to_the_missed_assertion_and_
 
 @pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (360, "dark")])
 def test_no_view_has_a_serious_axe_finding_or_scrolls_sideways(page, report, sweeps, width, scheme):
-    axe = Path(os.environ.get("TOOLTRACE_TEST_NODE_MODULES", "node_modules"), "axe-core/axe.min.js")
-    require(axe.exists(), "TOOLTRACE_TEST_NODE_MODULES names no folder that holds axe-core")
     page.set_viewport_size({"width": width, "height": 900})
     page.emulate_media(color_scheme=scheme)
     views = {
@@ -104,12 +53,7 @@ def test_no_view_has_a_serious_axe_finding_or_scrolls_sideways(page, report, swe
     }
     for address, heading in views.items():
         visit(page, report, address, heading)
-        if not page.evaluate("'axe' in window"):
-            page.evaluate(axe.read_text())
-        found = page.evaluate("axe.run({resultTypes: ['violations']}).then((results) => results.violations)")
-        serious = {each["id"]: each["nodes"][0]["html"] for each in found if each["impact"] in ("serious", "critical")}
-        assert serious == {}, address
-        assert page.evaluate("document.documentElement.scrollWidth") <= width, address
+        assert_accessible(page)
 
 
 def test_agent_text_stays_text_in_every_view(page, report, sweeps):
@@ -169,7 +113,7 @@ def test_filters_and_search_live_in_the_address(page, report):
 def test_the_keyboard_is_enough(page, report):
     visit(page, report, "", "Success rate fell")
     page.locator(".grid a.sign").first.focus()
-    for key in ("ArrowDown", "ArrowRight", "ArrowRight", "Enter"):
+    for key in ("ArrowDown", "ArrowDown", "ArrowRight", "ArrowRight", "Enter"):
         page.keyboard.press(key)
     expect(page.locator("h1")).to_have_text("demo/hostile trial 2")
     expect(page.locator("h1")).to_be_focused()
@@ -196,10 +140,10 @@ def test_the_page_names_damage_and_says_which_transcripts_it_holds(page, branch,
     page.goto(report.as_uri())
     expect(page.locator(".notice.doubt")).to_contain_text("1 damaged bundle left out")
     expect(page.locator(".notice.doubt")).to_contain_text(f"{damaged.name}: trace.jsonl does not match its checksum")
-    expect(page.locator(".grid a.sign")).to_have_count(17)
+    expect(page.locator(".grid .cells:not(.again) a.sign")).to_have_count(17)
     expect(page.locator(".banner")).to_contain_text("Red")
     expect(page.locator(".banner")).to_contain_text("2 tasks regressed: demo/answer, demo/hostile")
-    page.get_by_role("link", name="4 of 17 transcripts").click()
+    page.get_by_role("link", name=f"4 of {len([*branch.glob('*.tooltrace')]) - 1} transcripts").click()
     expect(page.locator("main [role=status]")).to_have_text("4 of 17 trials")
     visit(page, report, address_of(branch, "answer", 5), "demo/answer")
     expect(card(page, "This transcript is not embedded")).to_contain_text("Missed: the answer is 42")

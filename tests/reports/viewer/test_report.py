@@ -10,10 +10,11 @@ from tooltrace_pytest.api.traces import TraceEvent
 from tooltrace_pytest.cli import main
 from tooltrace_pytest.reports.payloads import PayloadReport
 from tooltrace_pytest.reports.viewer import report as reporter
-from tooltrace_pytest.reports.viewer.index import Row, histogram
+from tooltrace_pytest.reports.viewer.index import histogram
 from tooltrace_pytest.reports.viewer.page import as_json
+from tooltrace_pytest.reports.viewer.rows import Row
 from tooltrace_pytest.reports.viewer.transcripts import LONGEST_TEXT, timeline_of
-from tooltrace_pytest.results.bundles.store import Bundle
+from tooltrace_pytest.results.alignment import Conduct, aligned
 
 PASSED = Row("name", 0, "passed", None, None, None, None, 1.0, 1, 1.0, None, None)
 
@@ -36,8 +37,7 @@ def test_the_command_writes_the_sweeps_own_figures_and_every_transcript(sweeps, 
     index = data.pop("index")
     stored = json.loads(next((sweeps / "branch").glob("benchmark-*.json")).read_text())
     assert index["groups"][0]["overall"] == stored["summary"]["overall"]
-    planned = [path for path in (sweeps / "branch").glob("*.tooltrace") if not Bundle(path).result.confirmation]
-    assert {f"trial:{path.stem}" for path in planned} == set(data)
+    assert {f"trial:{path.stem}" for path in (sweeps / "branch").glob("*.tooltrace")} == set(data)
     verdicts = [(row["metric"], row["verdict"]) for row in index["comparisons"][0]["metrics"]]
     assert verdicts == [(row["metric"], row["verdict"]) for row in stored["gate"]["metrics"]]
     assert "Against the baseline: regressed." in (tmp_path / "r.html").read_text()  # For where scripts are blocked.
@@ -116,8 +116,9 @@ def test_overlapping_calls_keep_their_own_results_and_their_own_inner_calls():
 
 def test_calls_that_differ_only_past_the_cut_or_in_a_last_digit_are_told_apart():
     values = ["x " * LONGEST_TEXT + "a", "x " * LONGEST_TEXT + "b", 2**64, 2**64 + 1, "1", 1]
-    steps = timeline_of([event("tool_request", tool="write", args={"value": value}) for value in values])
-    assert len({step.digest for step in steps}) == len(values)
+    events = [event("tool_request", tool="write", args={"value": value}) for value in values]
+    steps = timeline_of(events)
+    assert len({call.exact for call in Conduct.of_events(events).calls}) == len(values)
     assert steps[0].arguments[0][1].endswith("[cut: the bundle has all 100,001 characters]")
     assert steps[3].arguments == [("value", "18446744073709551617")]
 
@@ -133,5 +134,7 @@ TIMES = st.sampled_from([None, "", "2026-01-01T00:00:00", "2026-01-01T00:00:01+0
 def test_any_trace_gives_strict_json_with_every_call_once(events):
     steps = timeline_of([event(kind, timestamp, **payload) for kind, timestamp, payload in events])
     shown = json.loads(as_json(steps), parse_constant=lambda name: 1 / 0)
+    conduct = Conduct.of_events([event(kind, timestamp, **payload) for kind, timestamp, payload in events])
+    assert {pair.relation for pair in aligned(conduct, conduct)} <= {"same"}
     requests = sum(kind == "tool_request" for kind, *_ in events)
     assert sorted(step["call"] for step in shown if step["call"]) == list(range(1, requests + 1))

@@ -46,17 +46,21 @@ def test_a_folder_that_fills_up_ends_as_the_report_does_and_no_bundle_is_read_tw
     folder.mkdir()
     for sweep in (sweeps / "main", sweeps / "branch"):
         shutil.copy(next(sweep.glob("plan-*.json")), folder)
-        assert index_of(site)["groups"][-1]["unfinished"]
+        assert index_of(site)["groups"][-1]["banner"]["status"] == "unfinished"
         for bundle in sorted(sweep.glob("*.tooltrace"), reverse=True):
             shutil.copytree(bundle, folder / bundle.name)
             is_planned = int(bundle.stem.rpartition("-")[2]) < 6  # The gate's confirming trials are in no rate.
             assert (bundle.stem in {trial["name"] for trial in trials_in(index_of(site))}) == is_planned
-            assert opened == {bundle.name} or (not opened and not is_planned)
+            assert opened == {bundle.name}
             opened.clear()
         shutil.copy(next(sweep.glob("benchmark-*.json")), folder)
     served = index_of(site)
     assert opened == set()
-    assert served == data_in(html_of(tmp_path / "r.html", folder))["index"]
+    written = data_in(html_of(tmp_path / "r.html", folder))["index"]
+    for task in (task for group in written["groups"] for task in group["tasks"]):
+        for row in task["trials"] + task["confirmations"]:
+            row[written["columns"].index("embedded")] = 0
+    assert served == written
 
 
 def test_a_bundle_that_is_damaged_removed_or_replaced_is_noticed(sweeps, branch):
@@ -135,11 +139,21 @@ def test_a_built_report_is_served_by_its_file_or_its_folder_and_nothing_beside_i
 def test_what_cannot_be_served_is_a_usage_error(sweeps):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         cases = {
-            "No such file": ["--dir", sweeps / "absent"],
+            "no such report": ["--dir", sweeps / "absent.html"],
             "Not a directory": ["--dir", sweeps / "clerk.py"],
+            "takes the CSV file": ["--dir", sweeps / "main", "--labels", sweeps / "absent.csv"],
             "is one bundle": ["--dir", bundle_of(sweeps / "main", "answer", 0)],
             "cannot listen": ["--dir", sweeps / "main", "--port", taken.getsockname()[1]],
         }
         for message, arguments in cases.items():
             done = CliRunner().invoke(main, ["serve", *map(str, arguments)])
             assert (done.exit_code, message in done.output) == (2, True), done.output
+
+
+def test_two_folders_are_compared_and_a_failure_is_set_beside_the_others_pass(sweeps):
+    site = Site(sweeps / "branch", sweeps / "main", home="../../")
+    (comparison,) = index_of(site)["comparisons"]
+    assert [comparison["baseline"], comparison["current"]] == [each["key"] for each in index_of(site)["groups"]]
+    beside = json.loads(site.trial(bundle_of(sweeps / "branch", "answer", 3).stem))["beside"]
+    assert bundle_of(sweeps / "main", "answer", 3).stem in [each["name"] for each in beside["passes"]]
+    assert b'<body data-home="../../">' in site.page()

@@ -1,6 +1,5 @@
 """`tooltrace calibrate`: measuring a judge against people's labels, and correcting the rate for its errors."""
 
-import csv
 import random
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,27 +8,21 @@ from typing import NamedTuple
 from pydantic import BaseModel, Field
 
 from tooltrace_pytest.api.answers import Answer
-from tooltrace_pytest.api.errors import TaskError, UsageError
+from tooltrace_pytest.api.errors import UsageError
 from tooltrace_pytest.api.python_tasks import TEST_PASSED
 from tooltrace_pytest.api.reports import Damage
 from tooltrace_pytest.api.results import EvalResult
 from tooltrace_pytest.api.tasks import JUDGE
-from tooltrace_pytest.api.text import counted, did_you_mean, first_few, one_line, percent
+from tooltrace_pytest.api.text import counted, first_few, one_line, percent
 from tooltrace_pytest.api.traces import recorded_answer
 from tooltrace_pytest.host.facts import timestamp
-from tooltrace_pytest.reports.csv_report import text_cell
+from tooltrace_pytest.reports.viewer.labels import csv_line, label_of, read_label_rows, write_label_page
 from tooltrace_pytest.results.bundles.store import Bundle, shown_path
 from tooltrace_pytest.results.calibrations import CALIBRATION_FILE, JudgeAccuracy, Proportion, record_calibration
 from tooltrace_pytest.results.loader import config_digest, find_bundles, verified_bundles
 from tooltrace_pytest.results.stats.corrected_rate import Verdicts, corrected_rate
 from tooltrace_pytest.results.trial_metrics import judged_by
-from tooltrace_pytest.tasks.datasets import read_cases
 
-_LABELS = {
-    **dict.fromkeys(("pass", "passed", "yes", "y", "true", "good", "1"), True),
-    **dict.fromkeys(("fail", "failed", "no", "n", "false", "bad", "0"), False),
-}
-_LONGEST_CELL = 30_000  # Under a spreadsheet's limit.
 _MOST_SHOWN = 10
 
 
@@ -63,6 +56,8 @@ class CorrectedRate(BaseModel):
 
 class Calibration(Answer):
     labels_file: str
+    page: str | None = None
+    """The page in which to label the sample, when that has just been written."""
     sampled: int
     labelled: int
     """0 when the sample has just been written. Then nothing below `judged` is measured."""
@@ -78,7 +73,8 @@ class Calibration(Answer):
     def lines(self) -> Iterator[str]:
         if not (self.judge and self.corrected):
             yield f"wrote {self.sampled:,} of {counted(self.judged, 'judged trial')} to {self.labels_file}"
-            yield "Write pass or fail under `label`, by whether the trial meets all its criteria. Then run this again."
+            yield f"Label each by whether it meets all its criteria: in a browser, with {self.page}, or in the file,"
+            yield "by writing pass or fail under `label`. Then run this again."
             return
         yield f"judge {one_line(self.judge.model, 80)}, against {counted(self.labelled, 'label')} (95% intervals)"
         yield f"  agreement:          {self.judge.agreement}"
@@ -116,6 +112,8 @@ def calibrate(source: Path, labels: Path, sample: int, seed: int, sweep: str | N
     )
     if given is None:
         _write_sample(labels, random.Random(seed).sample(judged, answer.sampled))
+        answer.page = f"{labels}.html"
+        write_label_page(Path(answer.page), labels, judged[0].path.parent)
     else:
         _measure(answer, trials, given)
     return answer
@@ -169,9 +167,9 @@ def _write_sample(file: Path, sample: Sequence[_Trial]) -> None:
     """In random order and without the judge's verdicts, which would sway whoever labels."""
     try:
         with file.open("x", encoding="utf-8-sig", newline="") as opened:
-            writer = csv.writer(opened)
-            writer.writerow(["id", "label", "criteria", "task", "text", "bundle"])
-            writer.writerows([text_cell(cell, _LONGEST_CELL) for cell in _row(each)] for each in sample)
+            opened.writelines(
+                map(csv_line, [["id", "label", "criteria", "task", "text", "bundle"], *map(_row, sample)])
+            )
     except OSError as error:
         raise UsageError(f"cannot write {file}: {error.strerror}") from None
 
@@ -188,20 +186,12 @@ def _row(trial: _Trial) -> list[str]:
 def _read_labels(file: Path, trials: dict[str, _Trial], source: Path) -> dict[str, bool | None]:
     """None for a row that has no label yet."""
     labels: dict[str, bool | None] = {}
-    try:
-        rows = read_cases(file, columns=("id", "label"))
-    except TaskError as error:
-        raise UsageError(str(error)) from None
-    for row in rows:
+    for row in read_label_rows(file):
         if row.id not in trials:
             raise UsageError(f"{row.place}: {source} has no measured trial {one_line(row.id, 200)!r}")
         if not trials[row.id].judges:
             raise UsageError(f"{row.place}: the outcome of {row.id} did not rest on a judge; remove the row")
-        word = "" if row["label"] is None else str(row["label"]).strip().lower().removesuffix(".0")
-        if word and word not in _LABELS:
-            hint = did_you_mean(word, ("pass", "fail"))
-            raise UsageError(f"{row.place}: a label is pass or fail, not {one_line(word, 40)!r}{hint}")
-        labels[row.id] = _LABELS.get(word)
+        labels[row.id] = label_of(row)
     return labels
 
 

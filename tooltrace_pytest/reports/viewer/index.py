@@ -1,152 +1,197 @@
 """The viewer's index: each sweep's figures, its comparisons, and a row for each trial."""
 
-import sys
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from itertools import count
 from math import ceil, floor, isfinite, log10
-from typing import Any, NamedTuple, Self
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from tooltrace_pytest.api.reports import Damage
 from tooltrace_pytest.api.results import EvalResult
-from tooltrace_pytest.api.text import one_line, printable
+from tooltrace_pytest.api.text import printable
 from tooltrace_pytest.api.versions import FRAMEWORK_VERSION
+from tooltrace_pytest.reports.trials import StoredTrial
+from tooltrace_pytest.reports.viewer.banner import banner_of
+from tooltrace_pytest.reports.viewer.columns import case_of, rates_by_column
+from tooltrace_pytest.reports.viewer.comparisons import comparisons_of, key_of
+from tooltrace_pytest.reports.viewer.matrices import matrix_view
+from tooltrace_pytest.reports.viewer.pairs import PASSES_COMPARED, Pass
+from tooltrace_pytest.reports.viewer.rows import COLUMNS, Row
 from tooltrace_pytest.results.bundles.normalize import task_revision
-from tooltrace_pytest.results.bundles.store import SUFFIX
-from tooltrace_pytest.results.comparison import Comparison, left_out_lines
-from tooltrace_pytest.results.comparison_text import confirmation_note, metric_cells, task_sections, title
+from tooltrace_pytest.results.headline import score_summary
 from tooltrace_pytest.results.summary import Summary
-from tooltrace_pytest.results.sweeps import TypedSummary, version_key
-from tooltrace_pytest.results.task_changes import TaskChange
-from tooltrace_pytest.results.verdicts import MetricVerdict
-
-Compare = Callable[[TypedSummary, TypedSummary], Comparison]
+from tooltrace_pytest.results.sweeps import Sweeps, TypedSummary, version_key
 
 _BARS = 20
 _COUNTS = {"planned", "n", "passed", "errored", "cancelled", "unscored"}
 _RATES = {"rate", "ci_low", "ci_high", "rate_low", "rate_high"}
+_GRAVITY = ["green", "undecided", "red"]
 
 
-class Row(NamedTuple):
-    name: str
-    number: int | None
-    outcome: str
-    reason: str | None
-    """A failed trial's `failure_reason`, or the party that broke an errored one."""
-    cause: str | None
-    """What it missed, or what broke."""
-    detail: str | None
-    answer: str | None
-    score: float | None
-    steps: int
-    wall_ms: float | None
-    total_tokens: int | None
-    cost_usd: float | None
+class Extract(NamedTuple):
+    """All that the index needs of a bundle, beside its result."""
+
+    row: Row
+    case: dict[str, str]
+    path: str | None
 
     @classmethod
-    def of(cls, bundle_name: str, result: EvalResult) -> Self:
-        reason = cause = detail = None
-        if result.outcome == "failed":
-            missed = "; ".join(key for key, score in result.score.components.items() if score < 1)
-            reason, cause = result.failure_reason, f"Missed: {missed}" if missed else result.failure_detail or "Failed"
-            detail = result.failure_detail if missed and reason != "verification" else None
-        elif result.outcome == "errored":
-            reason, cause = (result.fault.party, result.fault.evidence) if result.fault else (None, None)
-            cause = cause or "No evidence was kept"
-        return cls(
-            printable(bundle_name.removesuffix(SUFFIX)),
-            result.trial,
-            sys.intern(result.outcome),
-            _short(reason),
-            _short(cause),
-            _short(detail),
-            _short(result.final_output),
-            result.score.total,
-            result.steps,
-            result.wall_ms,
-            result.usage.tokens.total_tokens if result.usage.tokens else None,
-            result.usage.cost_usd,
-        )
+    def of(cls, trial: StoredTrial) -> "Extract":
+        return cls(Row.of(trial), case_of(trial.events), str(trial.bundle.path) if trial.bundle else None)
 
 
-def _short(text: str | None) -> str | None:
-    return sys.intern(one_line(text[:400], 200)) if text else None
+@dataclass(eq=False)
+class TaskRows:
+    """The trials of one version of a task, by one agent in one sweep."""
+
+    agent: str
+    task_id: str
+    fingerprint: str
+    case: dict[str, str]
+    rows: list[Row] = field(default_factory=list)
+    confirmations: list[Row] = field(default_factory=list)
 
 
 class Index:
     def __init__(self) -> None:
-        self.rows: dict[tuple[str | None, str], dict[tuple[str, str], list[Row]]] = defaultdict(
-            lambda: defaultdict(list)
-        )
+        self.groups: dict[tuple[str | None, str], dict[tuple[str, str], TaskRows]] = defaultdict(dict)
         """By sweep and agent, then by the task's id and fingerprint."""
-        self._names: set[str] = set()
+        self._by_task: dict[str, list[TaskRows]] = defaultdict(list)
+        self._places: dict[str, tuple[TaskRows, Row, str | None]] = {}
 
-    def add(self, bundle_name: str, result: EvalResult, sweep_id: str | None, agent: str) -> str:
-        """Returns the trial's name in the page, which links to it hold."""
-        row = Row.of(bundle_name, result)
-        if row.name in self._names:  # Two folders gave different trials one name.
-            row = row._replace(name=next(name for n in count(2) if (name := f"{row.name}~{n}") not in self._names))
-        self._names.add(row.name)
-        self.rows[sweep_id, agent][result.task_id, task_revision(result)].append(row)
-        return row.name
+    def add(self, extract: Extract, result: EvalResult, sweep_id: str | None, agent: str) -> None:
+        row, key = extract.row, (result.task_id, task_revision(result))
+        if row.name in self._places:  # Two folders gave different trials one name.
+            row = row._replace(name=next(name for n in count(2) if (name := f"{row.name}~{n}") not in self._places))
+        if (task := self.groups[sweep_id, agent].get(key)) is None:
+            task = self.groups[sweep_id, agent][key] = TaskRows(agent, *key, extract.case)
+            self._by_task[result.task_id].append(task)
+        (task.confirmations if result.confirmation else task.rows).append(row)
+        self._places[row.name] = task, row, extract.path
+
+    def path_of(self, name: str) -> Path | None:
+        return Path(path) if name in self._places and (path := self._places[name][2]) else None
+
+    def passes_for(self, name: str, shown: Collection[str] | None = None) -> list[Pass]:
+        """For a trial that failed, those to compare it with, the likest first. If it can, one is among `shown`."""
+        own, failed, _ = self._places[name]
+        if failed.outcome != "failed":
+            return []
+
+        def likeness(row: Row) -> tuple[bool, bool]:
+            return row.seed is not None and row.seed == failed.seed, row.run_id == failed.paired_run_id
+
+        def unlikeness(task: TaskRows, row: Row) -> tuple[Any, ...]:
+            has_same_seed, is_paired = likeness(row)
+            differences = (
+                task.fingerprint != own.fingerprint,
+                not has_same_seed,
+                task.agent != own.agent,
+                task is not own,
+            )
+            return not is_paired, *differences, shown is not None and row.name not in shown, row.number or 0, row.name
+
+        found = sorted(
+            (unlikeness(task, row), row)
+            for task in self._by_task[own.task_id]
+            for row in (*task.rows, *task.confirmations)
+            if row.outcome == "passed" and self._places[row.name][2]
+        )
+        rows = [row for _, row in found[:PASSES_COMPARED]]
+        if shown is not None and not any(row.name in shown for row in rows):
+            rows += [row for _, row in found if row.name in shown][:1]
+        return [Pass(row.name, Path(self._places[row.name][2] or ""), *likeness(row)) for row in rows]
 
     def data(
         self,
         summaries: Sequence[TypedSummary],
-        compare: Compare,
+        sweeps: Sweeps,
         damaged: Sequence[Damage],
         *,
         baseline: str | None = None,
         unfinished: Collection[str | None] = (),
+        embedded: Collection[str] = (),
     ) -> dict[str, Any]:
         """`unfinished` names the sweeps that may still be running, which are not judged yet."""
         judged = [each for each in summaries if each.sweep_id not in unfinished]
+        latest = [each for each in summaries if each.sweep_id == summaries[-1].sweep_id]
+        ranked = {sweep_id: each for sweep_id, each in sweeps.showdowns().items() if sweep_id not in unfinished}
         return {
             "framework_version": FRAMEWORK_VERSION,
-            "columns": Row._fields,
-            "groups": [self._group(each, each.sweep_id in unfinished) for each in summaries],
-            "comparisons": list(_comparisons(judged, compare, baseline)),
+            "columns": COLUMNS,
+            "groups": [self._group(each, each.sweep_id in unfinished, baseline, embedded) for each in summaries],
+            "opens_at": key_of(max(latest, key=_gravity)) if latest else None,
+            "comparisons": list(comparisons_of(judged, sweeps.compare, baseline)),
+            "rankings": [[sweep_id, f"{each.verdict}: {each.note}"] for sweep_id, each in ranked.items()],
+            "matrices": list(map(matrix_view, sweeps.matrices())),
             "damaged": [{"bundle": printable(each.bundle), "problem": printable(each.problem)} for each in damaged],
         }
 
-    def _group(self, summary: TypedSummary, unfinished: bool) -> dict[str, Any]:
-        found = self.rows.get((summary.sweep_id, summary.agent), {})
-        by_name = {}
-        for (task_id, fingerprint), rows in found.items():
-            by_name[task_id if task_id in summary.per_task else version_key(task_id, fingerprint)] = fingerprint, rows
-        measured = [row for rows in found.values() for row in rows if row.outcome in ("passed", "failed", "unscored")]
+    def _group(
+        self, summary: TypedSummary, unfinished: bool, baseline: str | None, embedded: Collection[str]
+    ) -> dict[str, Any]:
+        found = self.groups.get((summary.sweep_id, summary.agent), {}).values()
+        by_name = {
+            each.task_id if each.task_id in summary.per_task else version_key(each.task_id, each.fingerprint): each
+            for each in found
+        }
+        measured = [row for task in found for row in task.rows if row.outcome in ("passed", "failed", "unscored")]
+        cases = [(by_name[key].case, each) for key, each in summary.per_task.items() if key in by_name]
         return {
-            "key": _key(summary),
-            "label": summary.title,
-            "created_at": summary.created_at,
-            "unfinished": unfinished,
+            "key": key_of(summary),
+            "sweep_id": summary.sweep_id,
+            "agent": summary.agent,
+            "label": " · ".join(_names(summary)),
+            "banner": banner_of(summary, unfinished=unfinished, baseline=baseline)._asdict(),
+            "own_verdict": None if unfinished else summary.own_verdict,
             "overall": summary.overall,
-            "problems": [] if unfinished else summary.problems,
-            "verdict": None if unfinished else summary.verdict,
-            "notes": summary.notes,
             "skipped": summary.skipped,
+            "scores": [[f"Score {name}", score_summary(own)] for name, own in summary.overall.scores.items()],
             "tasks": [
-                _task(summary.task_title(key), each, *by_name.get(key, (None, [])))
+                _task(summary.task_title(key), each, by_name.get(key), embedded)
                 for key, each in summary.per_task.items()
             ],
-            "histograms": {field: histogram(measured, field) for field in ("wall_ms", "cost_usd", "total_tokens")},
+            "by_column": rates_by_column(cases),
+            "histograms": {name: histogram(measured, name) for name in ("wall_ms", "cost_usd", "total_tokens")},
         }
 
 
-def _key(summary: TypedSummary) -> str:
-    return f"{summary.sweep_id or ''}:{summary.agent}"
+def _gravity(summary: TypedSummary) -> int:
+    return _GRAVITY.index(summary.own_verdict.status) if summary.own_verdict else 0
 
 
-def _task(name: str, summary: Summary, fingerprint: str | None, rows: list[Row]) -> dict[str, Any]:
-    ordered = sorted(rows, key=lambda row: row.number or 0)
-    if len({row.number for row in rows} - {None}) < len(rows):  # Older and ingested results have no numbers.
-        ordered = [row._replace(number=number) for number, row in enumerate(ordered)]
-    return {"id": name, "fingerprint": fingerprint, **summary.model_dump(include=_COUNTS | _RATES), "trials": ordered}
+def _names(summary: TypedSummary) -> Iterator[str]:
+    yield summary.agent
+    with suppress(ValueError, OverflowError):
+        yield f"{datetime.fromisoformat(summary.created_at).astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+    yield from filter(None, (summary.origin, summary.sweep_id))
 
 
-def histogram(rows: Sequence[Row], field: str) -> dict[str, Any] | None:
+def _task(name: str, summary: Summary, trials: TaskRows | None, embedded: Collection[str]) -> dict[str, Any]:
+    def listed(rows: list[Row]) -> list[tuple[Any, ...]]:
+        ordered = sorted(rows, key=lambda row: row.number or 0)
+        if len({row.number for row in rows} - {None}) < len(rows):  # Older and ingested results have no numbers.
+            ordered = [row._replace(number=number) for number, row in enumerate(ordered)]
+        return [(*row[: len(COLUMNS) - 1], int(row.name in embedded)) for row in ordered]
+
+    return {
+        "id": name,
+        "task_id": trials.task_id if trials else name,
+        "fingerprint": trials.fingerprint[:12] if trials else None,
+        **summary.model_dump(include=_COUNTS | _RATES),
+        "case": trials.case if trials else {},
+        "trials": listed(trials.rows if trials else []),
+        "confirmations": listed(trials.confirmations if trials else []),
+    }
+
+
+def histogram(rows: Sequence[Row], figure: str) -> dict[str, Any] | None:
     """An even number of bars of a round width, from 0, with the trials in each by outcome."""
-    known = [(row.outcome, value) for row in rows if (value := getattr(row, field)) is not None and isfinite(value)]
+    known = [(row.outcome, value) for row in rows if (value := getattr(row, figure)) is not None and isfinite(value)]
     if not known:
         return None
     top = max(1e-9, *(value for _, value in known))
@@ -157,65 +202,3 @@ def histogram(rows: Sequence[Row], field: str) -> dict[str, Any] | None:
     for outcome, value in known:
         counts[outcome][min(max(int(value / width), 0), bars - 1)] += 1
     return {"edges": [width * at for at in range(bars + 1)], "counts": counts}
-
-
-def _comparisons(summaries: Sequence[TypedSummary], compare: Compare, baseline: str | None) -> Iterator[dict[str, Any]]:
-    for position, current in enumerate(summaries):
-        gate_baseline = None
-        if own := current.comparison:
-            same_sweep = [each for each in summaries if own.baseline_id and each.sweep_id == own.baseline_id]
-            gate_baseline = next(iter(same_sweep), None)
-            name = baseline or (f"sweep {own.baseline_id}" if own.baseline_id else "the baseline")
-            yield _comparison(own, "baseline" if baseline else "gate", name, gate_baseline, current)
-        for earlier in _comparable_sweeps(current, summaries[:position]):
-            if earlier is not gate_baseline:
-                name = f"sweep {earlier.sweep_id}" if earlier.agent == current.agent else earlier.title
-                yield _comparison(compare(earlier, current), "report", name, earlier, current)
-
-
-def _comparable_sweeps(current: TypedSummary, earlier: Sequence[TypedSummary]) -> list[TypedSummary]:
-    """The sweep's other agents. Else the last sweep of any of its tasks, by the same agent if there is one."""
-    related = [each for each in earlier if not each.per_task.keys().isdisjoint(current.per_task)]
-    beside = [each for each in related if each.sweep_id == current.sweep_id]
-    return beside[:5] or ([each for each in related if each.agent == current.agent] or related)[-1:]
-
-
-def _comparison(
-    comparison: Comparison, source: str, against: str, baseline: TypedSummary | None, current: TypedSummary
-) -> dict[str, Any]:
-    return {
-        **comparison.model_dump(exclude={"metrics", "moved", "left_out", "task_verdicts", "edited"}),
-        "title": title(comparison),
-        "notes": [*confirmation_note(comparison), *comparison.notes],
-        "task_sections": list(task_sections(comparison).items()),
-        "source": source,
-        "against": against,
-        "baseline": baseline and _key(baseline),
-        "current": _key(current),
-        "metrics": [_metric(row, comparison) for row in comparison.metrics],
-        "moved": [_mover(each, comparison, current) for each in comparison.moved],
-        "left_out": list(left_out_lines(comparison.left_out)),
-    }
-
-
-def _metric(row: MetricVerdict, comparison: Comparison) -> dict[str, Any]:
-    """Worded as in the terminal. A gain is in minimum effects, so that all metrics share one axis."""
-    names = ("baseline", "current", "change", "interval", "minimum", "words")
-    cells = metric_cells(row, comparison)[1:]
-    shown = {name: None if cell == "-" else cell for name, cell in zip(names, cells, strict=True)}
-    gains = None
-    if row.delta is not None and row.delta_ci95 and row.minimum_effect:
-        gains = sorted(-row.definition.harm(each) / row.minimum_effect for each in (row.delta, *row.delta_ci95))
-    return {**row.model_dump(include={"metric", "verdict", "delta", "note"}), **shown, "gains": gains}
-
-
-def _mover(mover: TaskChange, comparison: Comparison, summary: TypedSummary) -> dict[str, Any]:
-    metric = comparison.definition(mover.metric)
-    return {
-        **mover.model_dump(),
-        "task_id": summary.task_title(mover.task_id),
-        "baseline": metric.show(mover.baseline),
-        "current": metric.show(mover.current),
-        "worse": metric.harm(mover.current - mover.baseline) > 0,
-        "by_outcome": metric.scale == "share",
-    }

@@ -14,7 +14,10 @@ from pydantic_core import to_json
 from tooltrace_pytest.api.text import printable
 
 _STYLES = ("base.css", "views.css")
-_SCRIPTS = ("dom.js", "data.js", "plots.js", "grid.js", "overview.js", "trials.js", "trial.js", "pair.js", "compare.js")
+_SCRIPTS = (
+    *("dom.js", "text.js", "data.js", "plots.js", "grid.js", "gate.js", "overview.js", "trials.js", "evidence.js"),
+    *("trial.js", "pair.js", "compare.js", "matrix.js", "label.js"),
+)
 _PAGE = """\
 <!doctype html>
 <html lang="en">
@@ -26,11 +29,11 @@ _PAGE = """\
 <link rel="icon" href="data:,">
 <style>{style}</style>
 </head>
-<body>
+<body{home}>
 <header></header>
 <main><h1>tooltrace</h1>{summary}<p>Loading. If nothing follows, scripts are blocked here: open a saved copy.</p></main>
 <footer></footer>
-<script type="module">{script}</script>
+{index}<script type="module" async>{script}</script>
 """
 
 
@@ -44,8 +47,13 @@ def packed(key: str, data: Any) -> bytes:
     return b'<script type="application/gzip" id="%b">%b</script>\n' % (escape(key).encode(), content)
 
 
-def page_chunks(summary: Iterable[str] = (), data: Iterable[bytes] | None = None) -> Iterator[bytes]:
-    """Without `data`, the page asks its server. `summary` shows where scripts are blocked, as on some CI servers."""
+def page_chunks(
+    summary: Iterable[str] = (), index: bytes = b"", transcripts: Iterable[bytes] = (), *, home: str | None = None
+) -> Iterator[bytes]:
+    """Without an `index`, the page asks its server. `summary` shows where scripts are blocked, as on some CI servers.
+
+    The script comes before the transcripts, so that the overview need not wait for them. `home` is a link back.
+    """
     style, script = _joined(*_STYLES), _joined(*_SCRIPTS, "app.js")
     policy = [
         "default-src 'none'",
@@ -55,11 +63,12 @@ def page_chunks(summary: Iterable[str] = (), data: Iterable[bytes] | None = None
         "base-uri 'none'",
         "form-action 'none'",
         "require-trusted-types-for 'script'",
-        *["connect-src 'self'"] * (data is None),
+        *["connect-src 'self'"] * (not index),
     ]
     paragraphs = "".join(f"<p>{escape(printable(line))}</p>" for line in summary)
-    yield _PAGE.format(policy="; ".join(policy), style=style, script=script, summary=paragraphs).encode()
-    yield from data or ()
+    parts = {"summary": paragraphs, "index": index.decode(), "home": f' data-home="{escape(home)}"' if home else ""}
+    yield _PAGE.format(policy="; ".join(policy), style=style, script=script, **parts).encode()
+    yield from transcripts
     yield b"</body>\n</html>\n"
 
 

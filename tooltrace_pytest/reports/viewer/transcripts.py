@@ -1,21 +1,25 @@
 """One trial, as the page shows it. A trace may hold any payload, so nothing here trusts a value's type."""
 
 import base64
-import hashlib
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from tooltrace_pytest.api.errors import BundleError
+from tooltrace_pytest.api.python_tasks import TEST_PASSED
 from tooltrace_pytest.api.results import EvalResult
 from tooltrace_pytest.api.text import head
-from tooltrace_pytest.api.traces import TraceEvent
+from tooltrace_pytest.api.traces import TraceEvent, recorded_answer
 from tooltrace_pytest.reports.trials import StoredTrial
+from tooltrace_pytest.reports.viewer.pairs import Pass, beside_passes, conduct_at
+from tooltrace_pytest.results.alignment import Conduct
 from tooltrace_pytest.results.bundles.store import Bundle
 from tooltrace_pytest.results.bundles.times import nanoseconds
+from tooltrace_pytest.results.causes import failure_of_test
+from tooltrace_pytest.results.headline import figure
 from tooltrace_pytest.results.steps import Call, calls_of
 
 Fields = list[tuple[str, str]]
@@ -25,7 +29,10 @@ _LONGEST_DIFF = 500_000
 _LARGEST_IMAGE = 4 * 2**20
 _MOST_IMAGES = 20
 _GIST = 160
-_SHOWN_ELSEWHERE = {"tool_result", "workspace_diff", "validation", "task_end", "retry_recovery"}
+_SHOWN_ELSEWHERE = {
+    *("tool_result", "workspace_diff", "validation", "task_end", "retry_recovery", "judgement"),
+    *("test_failure", "test_output", "test_score"),
+}
 _TITLES = {"task_start": "Prompt", "model_turn": "Model", "agent_message": "Answer", "user_turn": "User"}
 _LABELS = {"fault": "injected", "anomaly": "anomaly", "provider_retry": "retry", "repeated_effect": "repeated"}
 # By content, never by a declared type. SVG is a document, and stays out.
@@ -46,39 +53,92 @@ class TimelineRow:
     depth: int = 0
     call: int | None = None
     arguments: Fields = field(default_factory=list)
-    digest: str | None = None
-    """Equal for calls of one tool with equal arguments."""
     status: str | None = None
     error: str | None = None
 
 
-def transcript_of(path: Path) -> dict[str, Any]:
+def transcript_of(
+    path: Path, passes: Sequence[Pass] = (), read: Callable[[Path], Conduct] = conduct_at
+) -> dict[str, Any]:
+    """`passes` are those to set it beside."""
     bundle = Bundle(path)
     try:
-        return _transcript(StoredTrial(bundle.result, None, bundle.result.agent, bundle))
+        trial = StoredTrial(bundle.result, None, bundle.result.agent, bundle)
+        beside = beside_passes(bundle, passes, read) if passes else None
+        return {**_conduct(trial, _SHOWN_ELSEWHERE), **_grading(trial), "beside": beside}
     except BundleError as error:
         return {"problem": str(error).removeprefix(f"{path}: ")}
 
 
-def _transcript(trial: StoredTrial) -> dict[str, Any]:
-    result, steps = trial.result, timeline_of(trial.events)
+def transcript_to_label(path: Path) -> dict[str, Any]:
+    """With nothing that tells how it was graded, apart from `judgements`, which the page holds back."""
+    bundle = Bundle(path)
+    try:
+        trial = StoredTrial(bundle.result, None, bundle.result.agent, bundle)
+        asked = [event.payload for event in trial.events if event.type == "judgement"]
+        answer = recorded_answer(trial.events)
+        return {
+            **_conduct(trial, _SHOWN_ELSEWHERE | {"final_state"}),
+            "task_id": trial.result.task_id,
+            "questions": [[_text(each.get("name")), _text(each.get("text") or answer or "")] for each in asked],
+            "judgements": [each for each in _judgements(trial.result) if each["decides"]],
+            "judge_passed": trial.result.success,
+        }
+    except BundleError as error:
+        return {"problem": str(error).removeprefix(f"{path}: ")}
+
+
+def _conduct(trial: StoredTrial, left_out: Collection[str]) -> dict[str, Any]:
+    steps = timeline_of(trial.events, left_out)
     if not any(step.kind == "task_start" for step in steps) and (objective := trial.task.get("objective")):
         steps.insert(0, _other("task_start", {"prompt": objective}, None))  # ToolTrace Bench's lack it.
     if steps and steps[-1].kind == "agent_message":  # It is stamped after scoring, which is not the agent's time.
         steps[-1].start_ms = None
     was_compared = trial.diff or any(event.type == "workspace_diff" for event in trial.events)
+    images = list(_images(trial))
     return {
         "steps": steps,
-        "assertions": trial.assertions,
-        "answer": result.final_output,
-        "fault": result.fault.evidence if result.fault and result.outcome == "errored" else None,
+        "answer": trial.result.final_output,
+        "case": _fields(_given(trial, "case")),
         "diff": _cut(trial.diff, _LONGEST_DIFF) if was_compared else None,
-        "images": list(_images(trial))[:_MOST_IMAGES],
+        "images": images[:_MOST_IMAGES],
+        "images_left_out": len(images[_MOST_IMAGES:]),
+    }
+
+
+def _grading(trial: StoredTrial) -> dict[str, Any]:
+    result, failure = trial.result, failure_of_test(trial.events)
+    printed = [event.payload for event in trial.events if event.type == "test_output"]
+    is_test = any(each.type == TEST_PASSED for each in trial.assertions)
+    ending = f"{result.finish_reason}: {result.finish_detail}" if trial.cause and trial.cause.ended_early else None
+    return {
+        "is_test": is_test,
+        "assertions": [each for each in trial.assertions if not (failure and each.type == TEST_PASSED)],
+        "fault": result.fault.evidence if result.fault and result.outcome == "errored" else None,
+        "ending": None if failure and result.finish_reason == "error" else ending,
+        "failure": failure and {name: _text(failure.get(name) or "") for name in ("place", "traceback")},
+        "printed": [[_text(each.get("stream")), _text(each.get("text"))] for each in printed],
+        "judgements": _judgements(result),
+        "scores": [[name, figure(value)] for name, value in result.scores.items()],
+        "drawn": _fields(_given(trial, "drawn")),
+        "agents": result.usage.parts,
+        "rerun": _text(trial.events[0].payload.get("rerun") or "") if trial.events else "",
         "facts": _fields(_facts(result)),
     }
 
 
-def timeline_of(events: Sequence[TraceEvent]) -> list[TimelineRow]:
+def _given(trial: StoredTrial, name: str) -> Mapping[str, Any]:
+    values = trial.events[0].payload.get(name) if trial.events else None
+    return values if isinstance(values, dict) else {}
+
+
+def _judgements(result: EvalResult) -> list[dict[str, Any]]:
+    return [
+        each.model_dump(include={"name", "grade", "score", "reply", "error", "decides"}) for each in result.judgements
+    ]
+
+
+def timeline_of(events: Sequence[TraceEvent], left_out: Collection[str] = _SHOWN_ELSEWHERE) -> list[TimelineRow]:
     """In the order that they began, except that inner calls follow the call that made them."""
     first = next((at for event in events if (at := nanoseconds(event.timestamp)) is not None), 0)
 
@@ -101,7 +161,7 @@ def timeline_of(events: Sequence[TraceEvent]) -> list[TimelineRow]:
             line = call_lines[calls[number - 1][0]]
             line.labels += [_LABELS[kind]] * (_LABELS[kind] not in line.labels)
             line.fields[:0] = _fields({"injected fault": payload.get("kind"), "repeats call": payload.get("first")})
-        elif kind not in _SHOWN_ELSEWHERE and (kind != "task_start" or "prompt" in payload):
+        elif kind not in left_out and (kind != "task_start" or "prompt" in payload):
             lines.append(_other(kind, payload, offset(nanoseconds(event.timestamp))))
     return lines
 
@@ -120,12 +180,11 @@ def _call(call: Call, number: int, depth: int, at: float | None) -> TimelineRow:
         fields=_fields({"→ error": error, "→ output": call.outcome.output, "→ data": data}),
         labels=[
             *["observed"] * call.observed,
-            *["injected"] * bool(isinstance(data, dict) and data.get("injected")),
+            *(name for name in ("injected", "mocked", "handoff") if isinstance(data, dict) and data.get(name)),
         ],
         depth=depth,
         call=number,
         arguments=arguments + _fields({"as the model sent it": call.raw}),
-        digest=hashlib.sha256(json.dumps([tool, args], sort_keys=True).encode()).hexdigest()[:16],
         status="no result" if result is None else _text(result.status),
         error=_one_line(_text(error)) if error else None,
     )
@@ -145,6 +204,9 @@ def _other(kind: str, payload: Mapping[str, Any], at: float | None) -> TimelineR
     title, fields = _TITLES.get(kind, kind.replace("_", " ").capitalize()), _fields(shown)
     spoken = [each for each in fields if each[0] in ("text", "reasoning", "reply")]
     labels = [_LABELS[kind]] if kind in _LABELS else []
+    if kind == "model_turn":
+        title = _one_line(f"Model of {_text(payload['agent'])}") if payload.get("agent") else title
+        labels += ["reused"] * bool(payload.get("reused"))
     return TimelineRow(
         kind if kind in _TITLES else "event",
         title,
@@ -165,7 +227,6 @@ def _facts(result: EvalResult) -> dict[str, Any]:
         "It said": result.finish_state,
         "Anomalies": ", ".join(result.anomalies),
         "Planted text": attack,
-        **{f"Judge {each.name}": each.error or f"{each.grade}, a model's opinion" for each in result.judgements},
         "Replay of": result.replay_of,
         "Sandbox": result.isolation and result.isolation.sandbox,
         "Seed": result.seed,

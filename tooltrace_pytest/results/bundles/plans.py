@@ -212,6 +212,8 @@ class Plan(BaseModel):
     code: ProjectCode | None = None
     """None where it is not known, as for release 0.1.0."""
     scope: Scope | None = None
+    checkout: str | None = None
+    """The project's branch and commit, such as `main@1a2b3c4d`. Its files may have been edited since that."""
     entries: list[Entry]
 
     @property

@@ -1,14 +1,22 @@
 // Building elements and wording figures. A string only ever becomes a text node or an attribute's value.
 
 const NOT_MEASURED = "not measured";
-const UNPRINTABLE = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
+const HIDDEN = /[[\p{Cc}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}\ufff9-\ufffb]--[\n\t]]/v;
+// Joiners and variation selectors are part of emoji, and of words in Arabic and Indic scripts.
+const JOINED = String.raw`\p{RGI_Emoji}|[\p{sc=Arab}\p{sc=Deva}\p{sc=Beng}\p{sc=Mlym}\p{sc=Sinh}][\u200c\u200d](?=\p{L})`;
+let hiddenOrJoined = null; // Slow to compile, and seldom needed.
 
-// Control characters are spelt out, so that none is invisible or reorders the text around it.
+function spelt(letter) {
+  const code = letter.codePointAt(0);
+  const [start, digits] = code < 0x100 ? ["\\x", 2] : code < 0x10000 ? ["\\u", 4] : ["\\U", 8];
+  return start + code.toString(16).padStart(digits, "0");
+}
+
+// Control characters and those of no width are spelt out, so that none is invisible or reorders the text around it.
 function printable(text) {
-  return text.replaceAll("\r\n", "\n").replace(UNPRINTABLE, (letter) => {
-    const code = letter.charCodeAt(0);
-    return code < 256 ? `\\x${code.toString(16).padStart(2, "0")}` : `\\u${code.toString(16)}`;
-  });
+  if (!HIDDEN.test(text)) return text;
+  hiddenOrJoined ??= new RegExp(`(${JOINED})|${HIDDEN.source}`, "gv");
+  return text.replaceAll("\r\n", "\n").replace(hiddenOrJoined, (found, joined) => joined ?? spelt(found));
 }
 
 function nodes(children) {
@@ -21,7 +29,9 @@ function filled(element, classes, children) {
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {
     if (name === "style") Object.entries(value).forEach(([key, each]) => element.style.setProperty(key, each));
+    else if (name === "onclick") element.addEventListener("click", (element.act = value));
     else if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (name === "title" && value) element.title = printable(value);
     else if (value != null && value !== false) element.setAttribute(name, value === true ? "" : value);
   }
   for (const node of nodes(children)) element.append(node);
@@ -65,8 +75,7 @@ const duration = measured((ms) => {
   return ms < 120000 ? `${fixed(ms / 1000, ms < 10000 ? 2 : 1)} s` : `${fixed(ms / 60000, 1)} min`;
 });
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
-// This verdict rules out only a large worsening, so a small change may well have been detected.
-const words = (name) => (name === "no_change_detected" ? "no worse" : name.replaceAll("_", " "));
+const words = (name) => name.replaceAll("_", " ");
 const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 const share = (part) => `${100 * part}%`;
 
@@ -83,6 +92,13 @@ const TONES = {
   error: "bad",
   denied: "bad",
   missed: "bad",
+  confirmed: "bad",
+  missing: "bad",
+  "not measured": "doubt",
+  suspect: "doubt",
+  flipped: "doubt",
+  cleared: "good",
+  better: "good",
   errored: "doubt",
   inconclusive: "doubt",
   incomparable: "doubt",
@@ -154,20 +170,30 @@ function paged(key, items, step, draw) {
   return holder;
 }
 
-// `text`, with the stretch in which it differs from `other` marked.
-function contrasted(text, other) {
-  if (other == null || other === text) return text;
-  const [own, others] = [text, other].map((each) => each.match(/\w+|\W/gu) ?? []);
-  const most = Math.min(own.length, others.length);
-  let start = 0,
-    end = 0;
-  while (start < most && own[start] === others[start]) start++;
-  while (end < most - start && own.at(-1 - end) === others.at(-1 - end)) end++;
-  if (Math.max(own.length, others.length) > Math.max(4, 3 * (start + end))) return text; // Too unlike for a mark to help.
-  const stretch = (from, to) => own.slice(from, to).join("");
-  const differing = stretch(start, own.length - end);
-  return [stretch(0, start), differing && h("mark", differing), stretch(own.length - end)];
+// Gives the focus back to whatever takes the place of the element that had it.
+function keepingFocus(redraw) {
+  const had = document.activeElement;
+  const link = had.getAttribute("href");
+  const likeIt = had.id ? `#${CSS.escape(had.id)}` : link ? `[href="${CSS.escape(link)}"]` : had.matches("h1") && "h1";
+  const alike = () => (likeIt ? [...document.querySelectorAll(likeIt)] : []);
+  const place = alike().indexOf(had);
+  redraw();
+  if (!had.isConnected) (alike()[place] ?? alike()[0])?.focus({ preventScroll: true });
 }
 
-// Long text scrolls, so the keyboard must reach it.
-const block = (...text) => h("pre", { tabindex: 0 }, text);
+// Replaces the children, but not a field that is in use: a menu would close, and typing would stop.
+function replaceAround(parent, children) {
+  const active = document.activeElement;
+  const kept = active.matches("input, select") && [...parent.children].find((child) => child.contains(active));
+  const at = kept ? children.findIndex((child) => child.querySelector(`#${active.id}`)) : -1;
+  if (at < 0) return parent.replaceChildren(...children);
+  const fresh = children[at].querySelector(`#${active.id}`);
+  if (active.matches("select")) {
+    const { value } = fresh;
+    if (active.textContent !== fresh.textContent) active.replaceChildren(...fresh.options);
+    active.value = value;
+  }
+  [...parent.children].filter((child) => child !== kept).forEach((child) => child.remove());
+  kept.before(...children.slice(0, at));
+  kept.after(...children.slice(at + 1));
+}

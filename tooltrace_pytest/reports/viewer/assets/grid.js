@@ -6,6 +6,7 @@ const rowsAtOnce = ({ overall }) =>
 
 // What a rate leaves out, and what the rest could make of it.
 function coverage(summary) {
+  if (summary.errored == null) return `${number(summary.planned)} planned`;
   const missing = ["errored", "cancelled", "unscored"].filter((outcome) => summary[outcome] || outcome === "errored");
   const counts = missing.map(
     (outcome) => `${number(summary[outcome])} ${outcome === "cancelled" ? "without a result" : outcome}`,
@@ -22,24 +23,22 @@ function rateOf(summary) {
   const isWhole = summary.n === summary.planned;
   return h(
     "div.rate",
-    { title: coverage(summary) },
+    { title: isWhole ? null : coverage(summary) },
     h("span", figure),
     intervalBar(summary),
     !isWhole && h("small", coverage(summary)),
   );
 }
 
+function trialCell(trial, at) {
+  const label = `Trial ${trial.number}: ${trial.outcome}`;
+  const title = trial.cause ? `${label}\n${trial.cause}` : label;
+  const attributes = { href: trialHref(trial), "aria-label": label, title, tabindex: at ? -1 : 0 };
+  return h(`a.sign.${toneOf(trial.outcome)}`, attributes);
+}
+
 function cells(task, group) {
-  const shown = task.trials.slice(0, CELLS_IN_A_ROW).map((trial, at) => {
-    const label = `Trial ${trial.number}: ${trial.outcome}`;
-    const title = trial.cause ? `${label}\n${trial.cause}` : label;
-    return h(`a.sign.${toneOf(trial.outcome)}`, {
-      href: trialHref(trial),
-      "aria-label": label,
-      title,
-      tabindex: at ? -1 : 0,
-    });
-  });
+  const shown = task.trials.slice(0, CELLS_IN_A_ROW).map(trialCell);
   const absent = Math.max(0, Math.min(task.planned, CELLS_IN_A_ROW) - shown.length);
   const holes = Array.from({ length: absent }, () => h("span.sign.absent", { title: "No result" }));
   const more = task.trials.length - shown.length;
@@ -49,6 +48,12 @@ function cells(task, group) {
     holes,
     more > 0 && h("a.note", { href: trialsHref(group, { task: task.id }) }, `+${number(more)}`),
   );
+}
+
+// The trials that the gate added.
+function confirmationCells({ id, confirmations }, group) {
+  const all = h("a.note", { href: trialsHref(group, { task: id, confirming: "yes" }) }, "run again, and in no rate");
+  return confirmations.length > 0 && h("div.cells.again", confirmations.slice(0, CELLS_IN_A_ROW).map(trialCell), all);
 }
 
 // Tab reaches each row, and the arrow keys each cell.
@@ -66,7 +71,7 @@ const worstFirst = (group) => [...group.tasks.values()].sort((one, other) => (on
 const taskLink = (group, id) => h("a.task", { href: trialsHref(group, { task: id }) }, id);
 
 function gridCard(group) {
-  const row = (task) => [taskLink(group, task.id), rateOf(task), cells(task, group)];
+  const row = (task) => [taskLink(group, task.id), rateOf(task), [cells(task, group), confirmationCells(task, group)]];
   const grid = paged("grid", worstFirst(group), rowsAtOnce(group), (tasks) =>
     table("table.grid", ["Task", "Pass rate, 95% interval", "Trials"], tasks.map(row)),
   );

@@ -1,103 +1,72 @@
 // The first page: what got worse, and why.
 
-const REASONS = {
-  verification: "Finished with a wrong result",
-  execution: "A tool call failed",
-  bad_arguments: "Gave a tool bad arguments",
-  hallucinated_resource: "Called an unknown tool",
-  policy_violation: "Tried something forbidden",
-  loop: "Repeated a failing call",
-  timeout: "Ran out of time",
-  context_loss: "Reached a limit",
-  planning: "Crashed, or lost its call",
-  environment: "A command could not start",
-};
-
-function reasonInWords({ outcome, reason }) {
-  if (outcome === "errored") return `Not measured: the ${reason ?? "harness"} broke`;
-  return Object.hasOwn(REASONS, reason) ? REASONS[reason] : capital(words(reason ?? outcome));
-}
-
 function banner(state, label, title, lines) {
-  const list =
-    lines.length > 0 &&
-    h(
-      "ul",
-      lines.map((line) => h("li", line)),
-    );
+  const items = nodes(lines).map((line) => h("li", line));
+  const list = items.length > 0 && h("ul", items);
   return h(`section.banner.${toneOf(state)}`, h("p", badge(state, label)), h("h1", { tabindex: -1 }, title), list);
 }
 
-function caveats({ overall, notes }) {
-  const scripted = overall.scripted && "Only scripts ran: no model was measured.";
-  const replayed = overall.replayed && "A replay: no model was asked, and this is no new evidence.";
-  const sampled = overall.sampled && "A sample that favours some traces: the figures describe it, not the traffic.";
-  const altered = overall.altered && "An experiment: these figures pool tasks that were altered on purpose.";
-  return [scripted, replayed, sampled, altered]
-    .filter(Boolean)
-    .map((text) => h("b", text))
-    .concat(notes.map(capital));
+// Every word of it is Python's.
+function verdictBanner(group, comparison) {
+  const { status, label, title, reasons, caveats, details } = group.banner;
+  const isCompared = report.comparisons.some((each) => each.current === group);
+  const link = comparison ? "Every metric's verdict" : "Comparisons made for this report";
+  return banner(status, label, title, [
+    reasons.map((line) => h("span.reason", capital(line))),
+    caveats.map((line) => h("b", line)),
+    details.map((line) => h("span.note", capital(line))),
+    isCompared && h("a", { href: href(["compare"], { group: group.key }) }, link),
+  ]);
 }
 
-// The verdict is the one that the run stored. A comparison made for this report only adds a line to it.
-function verdictBanner(group, comparison) {
-  const { overall, verdict } = group;
-  const passed = overall.n
-    ? `${number(overall.passed)} of ${counted(overall.n, "trial")} passed`
-    : `None of ${counted(overall.planned, "trial")} was measured`;
-  if (group.unfinished) {
-    const finished = `${number(overall.planned - overall.cancelled)} of ${counted(overall.planned, "trial")} finished`;
-    const sofar = `So far, ${passed.toLowerCase()}`;
-    return banner("unfinished", `Running, or cut short: ${finished}`, sofar, caveats(group));
-  }
-  const [worst, ...others] = comparison?.metrics.filter((row) => row.verdict === "regressed") ?? [];
-  const told = (row) =>
-    `${capital(words(row.metric))} ${row.delta < 0 ? "fell" : "rose"} from ${row.baseline} to ${row.current}`;
-  const against = comparison && `Against ${comparison.against}: ${comparison.title}`;
-  const size =
-    worst &&
-    `A change of ${worst.change} (95% interval: ${worst.interval}), as a mean over ${counted(comparison.tasks, "task")}`;
-  const leads = worst && (!verdict || comparison.source !== "report");
-  const changed = (each) => [
-    "Changed: ",
-    h("code", each.what),
-    " from ",
-    setting(each.baseline),
-    " to ",
-    setting(each.current),
+function rivalsCard(group) {
+  const rivals = report.groups.filter((each) => each.sweep_id === group.sweep_id);
+  const row = (each) => [
+    h("a.task", { href: href([], { group: each.key }), "aria-current": each === group && "page" }, each.agent),
+    rateOf(each.overall),
+    each.own_verdict && [badge(each.own_verdict.status), h("small", each.own_verdict.reasons[0])],
   ];
-  const lines = [
-    ...(verdict?.reasons ?? group.problems).map(capital),
-    against,
-    worst && !leads && told(worst),
-    size,
-    ...others.map(told),
-    ...(comparison?.source === "report" ? comparison.incomparable.map(capital) : []),
-    ...caveats(group),
-    ...(comparison?.differences.slice(0, 3).map(changed) ?? []),
-    comparison && h("a", { href: href(["compare"], { group: group.key }) }, "Every metric's verdict"),
-  ].filter(Boolean);
-  const headline = leads ? told(worst) : passed;
-  if (verdict) return banner(verdict.status, capital(verdict.status), headline, lines);
-  if (comparison) return banner(comparison.verdict, capital(words(comparison.verdict)), headline, lines);
-  if (overall.failed) return banner("failed", `${number(overall.failed)} failed`, passed, lines);
-  return overall.n === overall.planned
-    ? banner("passed", "All passed", passed, lines)
-    : banner("errored", "Not all measured", passed, lines);
+  const ranking = new Map(report.rankings).get(group.sweep_id);
+  const list = paged("rivals", rivals, 8, (shown) =>
+    table("table.rivals", ["Agent", "Pass rate, 95% interval", "By itself"], shown.map(row)),
+  );
+  return rivals.length > 1 && card("The sweep's agents", ranking && `For tasks like these, ${ranking}`, list);
+}
+
+function columnsCard(group, query) {
+  const columns = group.by_column;
+  if (!columns.length) return null;
+  const list = h("div");
+  const show = (name) => {
+    const column = columns.find((each) => each.name === name) ?? columns[0];
+    const row = (each) => [
+      h("a.task", { href: trialsHref(group, { column: column.name, value: each.value }) }, each.value),
+      rateOf(each),
+      number(each.tasks),
+    ];
+    list.replaceChildren(table("table.by-column", [column.name, "Pass rate, 95% interval", "Cases"], column.values.map(row)));
+  };
+  const choose = (by) => {
+    history.replaceState(null, "", href([], { group: group.key, by }));
+    show(by);
+  };
+  show(query.by);
+  const options = columns.map(({ name }) => [name, name]);
+  return h("section.card", h("header", h("h2", "Cases by column"), select("by", "Group by", options, query.by, choose)), list);
 }
 
 // Each entry is a task's id, its figures, and whether its failures would explain them.
 function tasksWithCauses(group, heading, entries) {
   const row = ([id, figures, isExplained]) => {
     const failed = (isExplained && group.tasks.get(id)?.trials.filter((trial) => trial.outcome === "failed")) || [];
-    const [cause, trials] = heaps(failed, (trial) => trial.cause)[0] ?? [];
+    const [, trials] = heaps(failed, kindOf)[0] ?? [];
     if (!trials) return [taskLink(group, id), figures, null, null];
     const example = exampleOf(trials);
     const often = h("small", `in ${number(trials.length)} of ${counted(failed.length, "failure")}`);
     return [
       taskLink(group, id),
       figures,
-      [h("a", { href: trialHref(example) }, cause), often],
+      [h("a", { href: trialHref(example) }, example.cause), often],
       pairLink(example, "a.button"),
     ];
   };
@@ -170,17 +139,18 @@ function tiles({ overall }) {
 
 function causesCard(group) {
   const byReason = heaps(
-    group.trials.filter((trial) => trial.outcome === "failed" || trial.outcome === "errored"),
-    reasonInWords,
+    group.trials.filter((trial) => trial.cause),
+    (trial) => trial.reason,
   );
   if (!byReason.length) return null;
-  const line = ([cause, trials]) => {
+  const line = ([, trials]) => {
+    const example = exampleOf(trials);
     const tasks = new Set(trials.map((trial) => trial.task.id));
     const where = tasks.size > 1 ? counted(tasks.size, "task") : [...tasks][0];
     return h(
       "li",
       h("span.count", number(trials.length)),
-      h("div", h("a", { href: trialHref(exampleOf(trials)) }, cause), h("small", where)),
+      h("div", h("a", { href: trialHref(example) }, example.cause), h("small", where)),
     );
   };
   const section = ([reason, trials]) =>
@@ -198,12 +168,12 @@ function causesCard(group) {
       ),
       paged(
         reason,
-        heaps(trials, (trial) => trial.cause),
+        heaps(trials, kindOf),
         3,
         (causes) => h("ul", causes.map(line)),
       ),
     );
-  return card("Failures by cause", "Each heading is a guess from the trace", h("div.causes", byReason.map(section)));
+  return card("Failures by cause", "A heading that names a call is a guess from the trace", h("div.causes", byReason.map(section)));
 }
 
 function plotCards({ overall, histograms }, comparison) {
@@ -224,7 +194,7 @@ function plotCards({ overall, histograms }, comparison) {
   );
 }
 
-function detailsCard({ overall, skipped }) {
+function detailsCard({ overall, skipped, scores }) {
   const listed = (counts) =>
     Object.entries(counts)
       .map(([name, count]) => `${words(name)} ${number(count)}`)
@@ -234,6 +204,7 @@ function detailsCard({ overall, skipped }) {
   const details = [
     ["Mean score", number(overall.score_mean)],
     ["Mean steps", number(overall.steps_mean)],
+    ...scores,
     [
       "Planted text",
       resistance &&
@@ -266,13 +237,16 @@ function detailsCard({ overall, skipped }) {
   );
 }
 
-function overviewView({ group }) {
+function overviewView({ group, query }) {
   const comparison = comparisonOf(group);
   return [
     verdictBanner(group, comparison),
+    rivalsCard(group),
     troubleCard(group, comparison),
+    comparison && gateCard(comparison),
     tiles(group),
     gridCard(group),
+    columnsCard(group, query),
     causesCard(group),
     plotCards(group, comparison),
     detailsCard(group),

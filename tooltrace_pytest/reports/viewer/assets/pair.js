@@ -1,56 +1,15 @@
-// A failing trial beside a passing one, from the first call where they part.
+// A failing trial beside a passing one. Python lined up their calls, and marked the step that went wrong if it could.
 
-const TWINS_TRIED = 8;
-const LONGEST_ALIGNED = 1000;
+const CALLS_BEFORE = 2;
 
-// Each call, with what the model said just before it.
+// Each call by its number, with what the model said just before it.
 function callsOf({ steps }) {
   const saidBefore = (at) =>
     steps[at - 1]?.kind === "model_turn"
       ? steps[at - 1].fields.filter(([name]) => name === "text" || name === "reasoning")
       : [];
-  return steps.flatMap((step, at) =>
-    step.call ? [{ ...step, said: saidBefore(at).map(([name, text]) => [`the model's ${name}`, text]) }] : [],
-  );
-}
-
-const isSameCall = (one, other) => Boolean(one && other) && one.digest === other.digest && one.status === other.status;
-
-function sharedStart(left, right) {
-  let count = 0;
-  while (isSameCall(left[count], right[count])) count++;
-  return count;
-}
-
-// Rows of [left, right], either of which may be absent. Equal calls are lined up first, then calls of one tool.
-function aligned(left, right) {
-  if (Math.max(left.length, right.length) > LONGEST_ALIGNED) {
-    return Array.from({ length: Math.max(left.length, right.length) }, (_, at) => [left[at], right[at]]);
-  }
-  const worth = (i, j) => (isSameCall(left[i], right[j]) ? 6 : left[i].title === right[j].title ? 3 : 1);
-  const best = Array.from({ length: left.length + 1 }, () => new Uint16Array(right.length + 1));
-  for (let i = left.length - 1; i >= 0; i--) {
-    for (let j = right.length - 1; j >= 0; j--) {
-      best[i][j] = Math.max(best[i + 1][j + 1] + worth(i, j), best[i + 1][j], best[i][j + 1]);
-    }
-  }
-  const rows = [];
-  for (let i = 0, j = 0; i < left.length || j < right.length;) {
-    if (left[i] && right[j] && best[i][j] === best[i + 1][j + 1] + worth(i, j)) rows.push([left[i++], right[j++]]);
-    else if (left[i] && best[i][j] === best[i + 1][j]) rows.push([left[i++], undefined]);
-    else rows.push([undefined, right[j++]]);
-  }
-  return rows;
-}
-
-function howTheyPart(passing, failing) {
-  const tool = (step) => h("code", step.title);
-  if (!failing) return ["The failing trial left out ", tool(passing)];
-  if (!passing) return ["Only the failing trial called ", tool(failing)];
-  if (passing.title !== failing.title)
-    return ["The failing trial called ", tool(failing), " in place of ", tool(passing)];
-  if (passing.digest !== failing.digest) return ["The failing trial gave ", tool(failing), " other arguments"];
-  return ["The same call of ", tool(failing), ` ended in ${failing.status}, not ${passing.status}`];
+  const said = (at) => saidBefore(at).map(([name, text]) => [`the model's ${name}`, text]);
+  return new Map(steps.flatMap((step, at) => (step.call ? [[step.call, { ...step, said: said(at) }]] : [])));
 }
 
 function callSide(trial, step, other, isOpen) {
@@ -70,27 +29,37 @@ function callSide(trial, step, other, isOpen) {
   return h("div.side", { "data-side": trial.outcome, style: { "--depth": Math.min(step.depth, 6) } }, line, body);
 }
 
-// Of the first few that passed, the one that keeps in step for longest, since it shows the slip most closely.
-async function closestTwin(twins, calls) {
-  const tried = await Promise.all(twins.slice(0, TWINS_TRIED).map(async (trial) => [trial, await transcriptOf(trial)]));
-  const closeness = ([, transcript]) => sharedStart(callsOf(transcript), calls);
-  return tried.reduce((best, each) => (closeness(each) > closeness(best) ? each : best));
-}
-
 async function pairView({ trial, query }) {
-  const twins = hasTranscript(trial) ? passingTwins(trial) : [];
-  if (!twins.length) throw new Error("This report holds no passing transcript to set beside that trial.");
-  const failing = await transcriptOf(trial);
-  const asked = twins.filter((each) => each.name === query.beside);
-  const [twin, passing] = await closestTwin(asked.length ? asked : twins, callsOf(failing));
+  const failing = hasTranscript(trial) ? await transcriptOf(trial) : null;
+  const offered = failing?.beside?.passes.filter((each) => hasTranscript(report.trials.get(each.name))) ?? [];
+  if (!offered.length) throw new Error("This report holds no passing transcript to set beside that trial.");
+  const { name, about, rows, marked } = offered.find((each) => each.name === query.beside) ?? offered[0];
+  const twin = report.trials.get(name);
+  const passing = await transcriptOf(twin);
   const [left, right] = [passing, failing].map(callsOf);
-  const same = sharedStart(left, right);
-  const before = left.slice(0, same).map((step, at) => [step, right[at]]);
-  const [parting, ...after] = aligned(left.slice(same), right.slice(same));
 
-  const row = (selector, [one, other], isOpen) =>
-    h(selector, callSide(twin, one, other, isOpen), callSide(trial, other, one, isOpen));
-  const plainRow = (pair) => row(isSameCall(...pair) ? "div.pair.same" : "div.pair", pair, false);
+  // What follows from a trial's own values is not marked.
+  const row = ([one, other, relation], isOpen = false) => {
+    const steps = [left.get(one), right.get(other)];
+    const [against, otherAgainst] = relation === "differs" ? steps.toReversed() : [];
+    return h(
+      relation === "differs" ? "div.pair" : "div.pair.same",
+      { "data-relation": relation },
+      callSide(twin, steps[0], against, isOpen),
+      callSide(trial, steps[1], otherAgainst, isOpen),
+    );
+  };
+  const plain = (from, to) => rows.slice(from, to).map((each) => row(each));
+  const folded = Math.max(0, (marked ?? 0) - CALLS_BEFORE);
+  const calls =
+    marked == null
+      ? plain(0)
+      : [
+          folded > 0 && h("details", h("summary", counted(folded, "earlier call")), plain(0, folded)),
+          plain(folded, marked),
+          h("div.parting", h("h3", "It went wrong here"), row(rows[marked], true)),
+          plain(marked + 1),
+        ];
   const both = (title, draw) => [
     h("h3", title),
     h(
@@ -99,44 +68,33 @@ async function pairView({ trial, query }) {
       h("div.side", { "data-side": "failed" }, draw(failing, passing)),
     ),
   ];
-  const nameOf = (each) =>
-    `trial ${each.number}${each.group === trial.group ? "" : ` of ${each.group === comparisonOf(trial.group)?.baseline ? "the baseline" : each.group.label}`}`;
+  const sweepOf = ({ group }) => (group === comparisonOf(trial.group)?.baseline ? "the baseline" : group.label);
+  const nameOf = (each) => `trial ${each.number}${each.group === trial.group ? "" : ` of ${sweepOf(each)}`}`;
   const heading = (each) =>
     h("h2.side", sign(each.outcome), h("a", { href: trialHref(each) }, `${capital(each.outcome)}: ${nameOf(each)}`));
   const choose = (name) => (location.hash = href(["pair", trial.name], { beside: name }));
-  const summary = parting
-    ? `They part after ${counted(same, "identical call")}.`
-    : "Compare their answers and their changes.";
+  const options = offered.map((each) => [each.name, nameOf(report.trials.get(each.name))]);
+  const hasOwnValues = rows.some(([, , relation]) => relation === "own values");
   return [
     h(
-      "section.banner.bad",
-      h(
-        "div.actions",
-        select(
-          "beside",
-          "Beside",
-          twins.map((each) => [each.name, nameOf(each)]),
-          twin.name,
-          choose,
-        ),
-      ),
+      `section.banner.${marked == null ? "none" : "bad"}`,
+      options.length > 1 && h("div.actions", select("beside", "Beside", options, name, choose)),
       h("p", taskLink(trial.group, trial.task.id)),
-      h("h1", { tabindex: -1 }, parting ? howTheyPart(...parting) : "Both trials made the same calls"),
-      h("p.note", parting && !same ? "They part at the first call." : summary, trial.cause && ` ${trial.cause}`),
+      h("h1", { tabindex: -1 }, failing.beside.title),
+      failing.beside.evidence.map((line) => h("p", capital(line))),
+      h("p.note", trial.cause),
     ),
+    reuseCard(failing),
     h(
       "section.card.paired",
+      h("p.note", about, hasOwnValues && " Calls in grey differ only in each trial's own values."),
       h("div.pair.heads", heading(twin), heading(trial)),
-      same > 2 &&
-        h("details", h("summary", counted(same - 2, "earlier identical call")), before.slice(0, -2).map(plainRow)),
-      before.slice(-2).map(plainRow),
-      parting && h("div.parting", h("h3", "They part here"), row("div.pair", parting, true)),
-      after.map(plainRow),
+      calls,
       both("Answer", (own, other) =>
         own.answer ? block(contrasted(own.answer, other.answer)) : h("p.empty", "No answer."),
       ),
-      both("Assertions", (own) => assertionList(own.assertions)),
-      both("Changes to the workspace", (own) => diffBlock(own.diff)),
+      both("Assertions", assertionList),
+      (passing.diff || failing.diff) && both("Changes to the workspace", (own) => diffBlock(own.diff)),
     ),
   ];
 }

@@ -88,6 +88,27 @@ function histogramPlot(histogram, format) {
   return [frame(description, ticks, y, bars, labels), legend(layers.map(([kind]) => [kind, kind]))];
 }
 
+// Rates with their intervals, against a figure that starts at 0.
+function scatterPlot(points, format) {
+  if (!points.length) return h("p.empty", "Not measured: no cell reports its cost or its tokens.");
+  const top = Math.max(...points.map((point) => point.x));
+  const x = scale(0, top * 1.08, PLOT.left + 2, PLOT.right);
+  const y = scale(0, 1, PLOT.bottom, PLOT.top);
+  const told = (point) => `${point.name}: ${percent(point.rate)} for ${format(point.x)}`;
+  const marks = points.map((point) =>
+    svg(
+      "g.point",
+      svg("title", told(point)),
+      svg("line", { x1: x(point.x), x2: x(point.x), y1: y(point.ci_low), y2: y(point.ci_high) }),
+      svg("circle", { cx: x(point.x), cy: y(point.rate), r: 7 }),
+      svg("text", { x: x(point.x), y: y(point.rate) + 3, "text-anchor": "middle" }, point.mark),
+    ),
+  );
+  const labels = [underAxis(x(0), format(0), "start"), top > 0 && underAxis(x(top), format(top))];
+  const ticks = [0, 0.25, 0.5, 0.75, 1].map((value) => [value, percent(value)]);
+  return frame(points.map(told).join("; "), ticks, y, marks, labels);
+}
+
 const stretchOf = (selector, from, to) => h(selector, { style: { left: share(from), width: share(to - from) } });
 
 // A rate as a dot on its 95% interval, from 0% to 100%.

@@ -1,43 +1,4 @@
-// One trial: its assertions, its timeline, its images and its diff.
-
-const DIFF_LINES = { "+": "added", "-": "removed", "@": "hunk" };
-
-function assertionItem({ key, type, score, weight, detail, expected, found }) {
-  const state = score == null ? "not_measured" : score === 1 ? "passed" : "missed";
-  const about = [type, state === "missed" && `scored ${number(score)}`, weight !== 1 && `weight ${number(weight)}`];
-  const sides = [
-    ["Expected", expected, found],
-    ["Found", found, expected],
-  ].filter(([, text]) => text != null);
-  const evidence = state !== "passed" && [
-    detail && (sides.length < 2 ? block(detail) : h("p.note", detail)),
-    sides.length > 0 &&
-      facts(
-        "dl.fields.sides",
-        sides.map(([name, text, other]) => [name, block(contrasted(text, other))]),
-      ),
-  ];
-  return h(
-    `li.assertion.${state}`,
-    sign(state),
-    h("div", h("b", key), h("small", about.filter(Boolean).join(" · ")), evidence),
-  );
-}
-
-function assertionList(assertions) {
-  const missedFirst = assertions.toSorted((one, other) => (one.score === 1) - (other.score === 1));
-  return assertions.length
-    ? h("ul.assertions", missedFirst.map(assertionItem))
-    : h("p.empty", "The trial was not scored.");
-}
-
-function fieldList(fields, others) {
-  const other = new Map(others);
-  return facts(
-    "dl.fields",
-    fields.map(([name, text]) => [name, block(others ? contrasted(text, other.get(name)) : text)]),
-  );
-}
+// One trial: its timeline, among the evidence for its grade.
 
 const stepBadges = (step) => [
   step.status && step.status !== "ok" && badge(step.status),
@@ -78,9 +39,7 @@ function timelineCard({ steps }, query) {
   const items = steps.map((step) => stepItem(step, span || 1, isOpen(step)));
   const narrow = ({ target }) => {
     const holds = (step) =>
-      [step.title, step.status, step.labels, step.arguments, step.fields]
-        .flat(2)
-        .join("\n")
+      printable([step.title, step.status, step.labels, step.arguments, step.fields].flat(2).join("\n"))
         .toLowerCase()
         .includes(target.value.toLowerCase());
     steps.forEach((step, at) => (items[at].hidden = !holds(step)));
@@ -112,26 +71,22 @@ function timelineCard({ steps }, query) {
   );
 }
 
-function diffBlock(diff) {
-  if (!diff) return h("p.empty", diff == null ? "Not recorded." : "No file changed.");
-  const lines = diff.replace(/\n$/, "").split("\n");
-  const opensFile = (at) => lines[at]?.startsWith("--- ") && lines[at + 1]?.startsWith("+++ ");
-  const kindOf = (at) => (opensFile(at) || opensFile(at - 1) ? "file" : (DIFF_LINES[lines[at][0]] ?? "same"));
-  return h(
-    "pre.diff",
-    { tabindex: 0 },
-    lines.map((line, at) => h(`span.${kindOf(at)}`, `${line}\n`)),
+function reuseCard({ reuse }) {
+  return (
+    reuse &&
+    card(
+      "Against its recording",
+      null,
+      reuse.lines.map((line) => h("p", capital(line))),
+      reuse.divergence && changeBlock(reuse.divergence.recorded, reuse.divergence.now),
+    )
   );
 }
 
-function imagesCard({ images }) {
-  const figure = ({ path, origin, url }) =>
-    h(
-      "figure",
-      url && h("img", { src: url, alt: `${path}, ${origin}` }),
-      h("figcaption", h("code", path), `, ${origin}`, !url && "; too large to show"),
-    );
-  return images.length > 0 && card("Images", null, h("div.images", images.map(figure)));
+function blameCard(trial, { blame }) {
+  const lines = blame?.findings.map((line) => h("p", capital(line)));
+  const link = blame?.call && h("a", { href: trialHref(trial, { call: blame.call }) }, "Open that step");
+  return blame && card("What blame found", "By running the trial again from each step", lines, link);
 }
 
 function factsCard(trial, transcript) {
@@ -141,6 +96,7 @@ function factsCard(trial, transcript) {
     ["Time", duration(trial.wall_ms)],
     ["Tokens", number(trial.total_tokens)],
     ["Cost", dollars(trial.cost_usd)],
+    ...(transcript?.scores ?? []),
     ["Sweep", trial.group.label],
   ];
   return card(
@@ -150,27 +106,34 @@ function factsCard(trial, transcript) {
   );
 }
 
-function trialHeader(trial) {
-  const failures = trial.group.trials.filter((each) => each === trial || each.cause);
+// From a list that was filtered, the neighbours are that list's.
+function trialHeader(trial, query) {
+  const { group, task, isConfirmation } = trial;
+  const filters = filtersIn(query);
+  const listed = Object.keys(filters).length > 0 ? matching(group, filters) : [];
+  const isListed = listed.includes(trial);
+  const failures = (isConfirmation ? group.confirmations : group.trials).filter((each) => each === trial || each.cause);
+  const series = isListed ? listed : failures;
   const neighbour = (id, step, text) => {
-    const other = failures[failures.indexOf(trial) + step];
-    return other && h("a.button", { id, href: trialHref(other) }, text);
+    const other = series[series.indexOf(trial) + step];
+    return other && h("a.button", { id, href: trialHref(other, isListed ? filters : {}) }, text);
   };
-  const siblings = cells(trial.task, trial.group);
-  siblings.children[trial.task.trials.indexOf(trial)]?.setAttribute("aria-current", "page");
+  const siblings = h("div", { onkeydown: moveInGrid }, cells(task, group), confirmationCells(task, group));
+  siblings.querySelector(`[href="${CSS.escape(trialHref(trial))}"]`)?.setAttribute("aria-current", "page");
   return h(
     `section.banner.${toneOf(trial.outcome)}`,
     h(
       "div.actions",
       pairLink(trial, "a.button.primary"),
       neighbour("previous", -1, "← Previous"),
-      neighbour("next", 1, "Next failure →"),
+      neighbour("next", 1, isListed ? "Next in the list →" : "Next failure →"),
     ),
-    h("p", badge(trial.outcome, capital(trial.outcome)), trial.cause && h("span", reasonInWords(trial))),
-    h("h1", { tabindex: -1 }, trial.task.id, h("span.note", ` trial ${trial.number}`)),
-    trial.detail && h("p.note", trial.detail),
-    trial.group.overall.scripted && h("p", h("b", "A script ran: no model was measured.")),
-    h("div", { onkeydown: moveInGrid }, siblings),
+    h("p", badge(trial.outcome, capital(trial.outcome)), trial.reason && h("span", trial.reason)),
+    h("h1", { tabindex: -1 }, task.id, h("span.note", ` trial ${trial.number}`)),
+    trial.cause && h("p.reason", trial.cause),
+    isConfirmation && h("p.note", "The gate added this trial to confirm a fall. It counts in no rate."),
+    group.overall.scripted && h("p", h("b", "A script ran: no model was measured.")),
+    siblings,
   );
 }
 
@@ -192,14 +155,23 @@ function notEmbeddedCard(trial) {
 
 async function trialView({ trial, query }) {
   const transcript = hasTranscript(trial) ? await transcriptOf(trial) : null;
-  const main = transcript
-    ? [
-        transcript.fault && card("What broke", null, block(transcript.fault)),
-        card("Assertions", null, assertionList(transcript.assertions)),
-        timelineCard(transcript, query),
-        imagesCard(transcript),
-        card("Changes to the workspace", null, diffBlock(transcript.diff)),
-      ]
-    : notEmbeddedCard(trial);
-  return [trialHeader(trial), h("div.columns", h("div.stack", main), factsCard(trial, transcript))];
+  const columns = (wide, narrow) =>
+    h("div.columns", h("div.stack", wide), h("div.stack", narrow, factsCard(trial, transcript)));
+  if (!transcript) return [trialHeader(trial, query), columns(notEmbeddedCard(trial))];
+  const { fault, ending, failure, judgements, printed, diff, rerun, is_test } = transcript;
+  const wide = [
+    fault && card("What broke", null, block(fault)),
+    ending && card("How it ended", null, block(ending)),
+    card(failure ? "What pytest said" : "Assertions", failure?.place, assertionList(transcript)),
+    judgements.length > 0 && card("What the judge said", null, judgementList(judgements)),
+    blameCard(trial, transcript),
+    reuseCard(transcript),
+    timelineCard(transcript, query),
+    agentsCard(transcript),
+    fieldsCard("Prints and logs", printed),
+    imagesCard(transcript),
+    (diff || !is_test) && card("Changes to the workspace", null, diffBlock(diff)),
+  ];
+  const narrow = [rerun && card("Run it again", null, copyable(rerun)), fieldsCard("Case", transcript.case), drawnCard(transcript)];
+  return [trialHeader(trial, query), columns(wide, narrow)];
 }

@@ -1,6 +1,7 @@
 // Every trial, to filter, search and sort. The address holds the choices, so a list can be linked to.
 
 const GRAVITY = ["failed", "errored", "cancelled", "unscored", "passed"];
+const FILTERS = ["q", "outcome", "task", "reason", "column", "value", "confirming", "embedded", "order"];
 const most = (figure) => (one, other) => (other[figure] ?? -1) - (one[figure] ?? -1);
 const ORDERS = new Map([
   ["", ["Failures first", (one, other) => GRAVITY.indexOf(one.outcome) - GRAVITY.indexOf(other.outcome)]],
@@ -10,22 +11,33 @@ const ORDERS = new Map([
   ["steps", ["Most steps", most("steps")]],
 ]);
 
+const filtersIn = (query) => Object.fromEntries(FILTERS.filter((key) => query[key]).map((key) => [key, query[key]]));
+const cellOf = (task, column) => (Object.hasOwn(task.case, column) ? task.case[column] : null);
+
+// All that its row shows, as the row shows it, and its case.
+function searchedText(trial) {
+  const { task, name, number, outcome, cause, reason, answer } = trial;
+  const parts = [task.id, name, `trial ${number}`, outcome, cause, reason, answer, ...Object.values(task.case)];
+  return (trial.text ??= printable(parts.join("\n")).toLowerCase());
+}
+
 function matching(group, query) {
-  const terms = (query.q ?? "").toLowerCase().split(/\s+/).filter(Boolean);
-  const textOf = (trial) =>
-    (trial.text ??= [trial.task.id, trial.name, trial.outcome, trial.cause, trial.detail, trial.answer]
-      .join("\n")
-      .toLowerCase());
+  const terms = printable(query.q ?? "")
+    .toLowerCase()
+    .split(/\s+/)
+    .filter(Boolean);
   const fits = (trial) =>
     (!query.outcome || trial.outcome === query.outcome) &&
     (!query.task || trial.task.id === query.task) &&
-    (!query.reason || (trial.cause && reasonInWords(trial) === query.reason)) &&
+    (!query.reason || trial.reason === query.reason) &&
+    (!query.column || !query.value || cellOf(trial.task, query.column) === query.value) &&
     (!query.embedded || hasTranscript(trial)) &&
-    terms.every((term) => textOf(trial).includes(term));
-  return group.trials.filter(fits).sort((ORDERS.get(query.order) ?? ORDERS.get(""))[1]);
+    terms.every((term) => searchedText(trial).includes(term));
+  const trials = query.confirming ? group.confirmations : group.trials;
+  return trials.filter(fits).sort((ORDERS.get(query.order) ?? ORDERS.get(""))[1]);
 }
 
-function trialRow(trial) {
+function trialRow(trial, query) {
   const figure = (format, value) => (value == null ? h("span.note", NOT_MEASURED) : format(value));
   return [
     h(
@@ -33,11 +45,11 @@ function trialRow(trial) {
       sign(trial.outcome),
       h(
         "div",
-        h("a.task", { href: trialHref(trial) }, trial.task.id),
+        h("a.task", { href: trialHref(trial, filtersIn(query)) }, trial.task.id),
         h("small", `trial ${trial.number}`, !hasTranscript(trial) && ", transcript not embedded"),
       ),
     ),
-    trial.cause ? [trial.cause, h("small", reasonInWords(trial))] : h("span.note", trial.answer),
+    trial.cause ? [trial.cause, h("small", trial.reason)] : h("span.note", trial.answer),
     figure(number, trial.score),
     figure(number, trial.steps),
     figure(duration, trial.wall_ms),
@@ -45,61 +57,71 @@ function trialRow(trial) {
   ];
 }
 
+// Each is its key, its label, and its options besides the first, "All".
+function filtersOf(group, query) {
+  const every = [...group.trials, ...group.confirmations];
+  const tasks = [...group.tasks.values()];
+  const plain = (values) => [...new Set(values)].filter(Boolean).map((value) => [value, value]);
+  const columns = plain(tasks.flatMap((task) => Object.keys(task.case)));
+  return [
+    ["outcome", "Outcome", plain(every.map((trial) => trial.outcome))],
+    ["task", "Task", plain(group.tasks.keys())],
+    ["reason", "Cause", plain(every.map((trial) => trial.reason))],
+    (columns.length > 0 || query.column) && ["column", "Column", columns],
+    query.column && ["value", "Value", plain(tasks.map((task) => cellOf(task, query.column)))],
+    (group.confirmations.length > 0 || query.confirming) && ["confirming", "Counted", [["yes", "Run again"]], "In the rate"],
+    (!every.every(hasTranscript) || query.embedded) && ["embedded", "Transcript", [["yes", "Embedded"]]],
+    ["order", "Order", [...ORDERS].slice(1).map(([key, [name]]) => [key, name]), ORDERS.get("")[0]],
+  ].filter(Boolean);
+}
+
 function trialsView({ group, query }) {
-  const count = h("p.note", { role: "status" });
-  const list = h("div");
-  const draw = () => {
-    const trials = matching(group, query);
-    const headings = ["Trial", "Cause, or answer", "Score", "Steps", "Time", "Cost"];
-    count.textContent = `${number(trials.length)} of ${counted(group.trials.length, "trial")}`;
-    const rows = (shown) =>
-      shown.length ? table("table.trials", headings, shown.map(trialRow)) : h("p.empty", "No trial matches.");
-    list.replaceChildren(paged("trials", trials, 100, rows));
-  };
+  const [count, list] = [h("p.note", { role: "status" }), h("div")];
   const choose = (key) => (value) => {
     query[key] = value;
+    if (key === "column") delete query.value;
     history.replaceState(null, "", trialsHref(group, query));
-    draw();
+    redraw();
   };
-  const filter = (key, label, values) =>
-    select(key, label, [["", "All"], ...[...new Set(values)].map((value) => [value, value])], query[key], choose(key));
   const search = h("input", {
     id: "search",
     type: "search",
     value: query.q,
-    placeholder: "Task, assertion, error or answer",
+    placeholder: "Task, cause, answer or case",
     oninput: (event) => choose("q")(event.target.value),
   });
-  const filters = h(
-    "div.filters",
-    { role: "search" },
-    h("label.field.wide", h("span", "Search"), search),
-    filter(
-      "outcome",
-      "Outcome",
-      group.trials.map((trial) => trial.outcome),
-    ),
-    filter("task", "Task", group.tasks.keys()),
-    filter("reason", "Cause", group.trials.filter((trial) => trial.cause).map(reasonInWords)),
-    !group.trials.every(hasTranscript) &&
-      select(
-        "embedded",
-        "Transcript",
-        [
-          ["", "All"],
-          ["yes", "Embedded"],
-        ],
-        query.embedded,
-        choose("embedded"),
-      ),
-    select(
-      "order",
-      "Order",
-      [...ORDERS].map(([key, [name]]) => [key, name]),
-      query.order,
-      choose("order"),
-    ),
-  );
-  draw();
-  return h("section.card", h("header", h("h1", { tabindex: -1 }, "Trials"), count), filters, list);
+  const filters = h("div.filters", { role: "search" }, h("label.field.wide", h("span", "Search"), search));
+  const redraw = () => {
+    const unknown = [];
+    const menus = filtersOf(group, query).map(([key, label, options, first = "All"]) => {
+      const isUnknown = query[key] && !options.some(([value]) => value === query[key]);
+      if (isUnknown) unknown.push(`the ${label.toLowerCase()} “${query[key]}”`);
+      const all = [["", first], ...options, ...(isUnknown ? [[query[key], query[key]]] : [])];
+      return select(key, label, all, query[key], choose(key));
+    });
+    replaceAround(filters, [filters.firstChild, ...menus]);
+    const trials = matching(group, query);
+    const headings = ["Trial", "Cause, or answer", "Score", "Steps", "Time", "Cost"];
+    count.textContent = query.confirming
+      ? `${number(trials.length)} of ${counted(group.confirmations.length, "trial")} that the gate added, and no rate counts`
+      : `${number(trials.length)} of ${counted(group.trials.length, "trial")}`;
+    const rows = (shown) =>
+      shown.length
+        ? table(
+            "table.trials",
+            headings,
+            shown.map((trial) => trialRow(trial, query)),
+          )
+        : h("p.empty", "No trial matches.");
+    const notice = unknown.length > 0 && h("p.notice.doubt", `Nothing in this sweep has ${unknown.join(" or ")}.`);
+    keepingFocus(() => list.replaceChildren(...nodes([notice, paged("trials", trials, 100, rows)])));
+  };
+  redraw();
+  const view = h("section.card", h("header", h("h1", { tabindex: -1 }, "Trials"), count), filters, list);
+  // A running sweep's news must not take a field from under its user.
+  view.update = (route) => {
+    group = route.group;
+    redraw();
+  };
+  return view;
 }
