@@ -220,8 +220,7 @@ class SweepPlugin:
 
     def _fail_the_sweep(self, report: SweepReport, plan: Plan) -> None:
         """No test failed, so add one that does: CI systems read JUnit, not our summary."""
-        from tooltrace_pytest.pytest_plugin.verdicts import MAX_BUNDLES_READ
-        from tooltrace_pytest.results.explanation import explain
+        from tooltrace_pytest.results.explanation import MAX_BUNDLES_READ, explain
 
         stories: list[str] = []
         entries = sorted(plan.entries, key=lambda entry: entry.task_id not in report.tasks_to_explain)

@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
 from tooltrace_pytest.api.text import clip, first_few
@@ -229,8 +230,10 @@ class _Search:
         if self.failing.was_cut_short:
             return
         calls, model = self.failing.calls, self._closest
-        if self._lacking and (self.is_certain or self._lacking[-1].tool not in {call.tool for call in calls}):
-            lacking = {call.index for call in self._lacking}
+        made, usual = (Counter(call.tool for call in each.calls) for each in (self.failing, model))
+        fewer = [call for call in self._lacking if made[call.tool] < usual[call.tool]]
+        if fewer and (self.is_certain or not made[fewer[-1].tool]):
+            lacking = {call.index for call in fewer}
             pairs = aligned(model, self.failing)
             alone = [at for at, pair in enumerate(pairs) if pair.passing in lacking and pair.failing is None]
             row = alone[-1] if alone else max(at for at, pair in enumerate(pairs) if pair.passing in lacking)
@@ -256,12 +259,19 @@ class _Search:
                 yield self._omission(len(calls), last, f"Every pass ended with a call of {last}.")
 
     def _omission(self, before: int, tool: str, evidence: str) -> Slip:
-        which = "a call of " * any(call.tool == tool for call in self.failing.calls)
-        return Slip(before, tool, True, f"The failing trial left out {which}{tool}", evidence)
+        made, model = self.failing.calls, self._closest
+        pairs = takewhile(lambda pair: pair.failing is None, reversed(aligned(model, self.failing)))
+        rest = [model.calls[pair.passing or 0].tool for pair in pairs][::-1]
+        is_absent = all(call.tool != tool for call in made)
+        if is_absent and tool in rest[1:]:
+            return Slip(len(made), rest[0], True, f"The failing trial stopped before it called {tool}", evidence)
+        title = f"The failing trial left out {'a call of ' * (not is_absent)}{tool}"
+        return Slip(len(made) if tool in rest else before, tool, True, title, evidence)
 
     def extra_calls(self) -> Iterator[Slip]:
         """Where the passes all made just the same calls, one more is likely to matter."""
-        if len(self.models) < _ENOUGH_PASSES or self.failing.was_cut_short:
+        has_mended = any(self._was_mended(call) and not call.is_injected for call in self.failing.calls)
+        if len(self.models) < _ENOUGH_PASSES or self.failing.was_cut_short or has_mended:
             return
         if len({tuple(map(self._signature, trial.calls)) for trial in self.models}) == 1:
             for one, other, _ in aligned(self._closest, self.failing):

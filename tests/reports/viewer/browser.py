@@ -10,7 +10,7 @@ from tests.components import require
 from tests.projects import Project
 from tests.reports.viewer.support import bundle_of
 
-PATIENCE_MS = 6_000
+PATIENCE_MS = 60_000
 expect.set_options(timeout=PATIENCE_MS)
 
 

@@ -166,3 +166,23 @@ def test_a_sign_in_that_ends_or_a_sweep_that_is_deleted_is_told_in_plain_words(p
         expect(page.locator("main")).to_contain_text("This sweep is gone")
         assert page.url.endswith(address)
         page.unroute("**/*.json")
+
+
+def test_in_a_family_the_spoilt_last_call_is_marked_and_not_an_earlier_one_with_other_values(page, project):
+    project.write(
+        "spoils.py",
+        """
+        def agent(trial):
+            *steps, last = trial.task.metadata.scripted_script
+            for step in steps:
+                trial.call(step.tool, **step.args)
+            trial.call(last.tool, **{**last.args, "cents": last.args["cents"] + 100 * (trial.index > 2)})
+        """,
+    )
+    project.cli(
+        "benchmark", "--agent=spoils:agent", "--task=refunds/split-tender", "--runs=6", "--seed=0", "--report=r.html"
+    )
+    for bundle in project.bundles()[3:]:
+        visit(page, project.root / "r.html", f"pair/{bundle.path.stem}", "gave refund a wrong value for cents")
+        expect(page.locator(".parting [data-side=failed] .call-number")).to_have_text(str(bundle.result.tool_calls))
+        assert page.locator(".pair:has(b:text-is('get_order'))").get_attribute("data-relation") == "own values"

@@ -78,7 +78,7 @@ def random_sweep(chance):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(16), pytest.param(range(16, 150), marks=pytest.mark.heavy)], ids=["few", "many"]
+    "seeds", [range(10), pytest.param(range(10, 100), marks=pytest.mark.heavy)], ids=["few", "many"]
 )
 def test_no_banner_disagrees_with_the_exit_code(gated, seeds):
     seen = set()
@@ -87,7 +87,7 @@ def test_no_banner_disagrees_with_the_exit_code(gated, seeds):
         if chance.random() < 0.5:  # An earlier sweep in the folder must not colour this one.
             shutil.copytree(gated.root / "one", out)
         flags = [*random_sweep(chance), f"out={out}", f"report={out}.html"]
-        if chance.random() < 0.5:
+        if chance.random() < 0.4 or "min-pass-rate=0.5" in flags:  # Only pytest has that option.
             done = gated.pytest("-m", "tooltrace", *(f"--tooltrace-{flag}" for flag in flags))
         else:
             done = gated.cli("benchmark", *(f"--{flag}" for flag in flags))

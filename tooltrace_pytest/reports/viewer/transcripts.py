@@ -161,6 +161,8 @@ def timeline_of(events: Sequence[TraceEvent], left_out: Collection[str] = _SHOWN
             line = call_lines[calls[number - 1][0]]
             line.labels += [_LABELS[kind]] * (_LABELS[kind] not in line.labels)
             line.fields[:0] = _fields({"injected fault": payload.get("kind"), "repeats call": payload.get("first")})
+        elif kind == "final_state" and isinstance(state := payload.get("state"), dict) and [*state] == [TEST_PASSED]:
+            continue  # That is how a test's verdict reaches its scorer.
         elif kind not in left_out and (kind != "task_start" or "prompt" in payload):
             lines.append(_other(kind, payload, offset(nanoseconds(event.timestamp))))
     return lines

@@ -76,7 +76,8 @@ const duration = measured((ms) => {
 });
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 const words = (name) => name.replaceAll("_", " ");
-const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+// A name, such as that of a metric or a task, keeps its case.
+const capital = (text) => text.replace(/^[a-z](?=[a-z]*([ ,]|$))/, (letter) => letter.toUpperCase());
 const share = (part) => `${100 * part}%`;
 
 // Each tone has a sign as well as a colour.

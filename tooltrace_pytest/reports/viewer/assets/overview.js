@@ -11,7 +11,8 @@ function verdictBanner(group, comparison) {
   const { status, label, title, reasons, caveats, details } = group.banner;
   const isCompared = report.comparisons.some((each) => each.current === group);
   const link = comparison ? "Every metric's verdict" : "Comparisons made for this report";
-  return banner(status, label, title, [
+  const hasRivals = report.groups.some((each) => each !== group && each.sweep_id === group.sweep_id);
+  return banner(status, label, [title, hasRivals && h("span.note", ` · ${group.agent}`)], [
     reasons.map((line) => h("span.reason", capital(line))),
     caveats.map((line) => h("b", line)),
     details.map((line) => h("span.note", capital(line))),

@@ -97,7 +97,8 @@ function factsCard(trial, transcript) {
     ["Tokens", number(trial.total_tokens)],
     ["Cost", dollars(trial.cost_usd)],
     ...(transcript?.scores ?? []),
-    ["Sweep", trial.group.label],
+    ["Agent", trial.group.agent],
+    trial.group.sweep_id && ["Sweep", trial.group.sweep_id],
   ];
   return card(
     "Facts",
@@ -164,6 +165,7 @@ async function trialView({ trial, query }) {
     ending && card("How it ended", null, block(ending)),
     card(failure ? "What pytest said" : "Assertions", failure?.place, assertionList(transcript)),
     judgements.length > 0 && card("What the judge said", null, judgementList(judgements)),
+    rerun && card("Run it again", null, copyable(rerun)),
     blameCard(trial, transcript),
     reuseCard(transcript),
     timelineCard(transcript, query),
@@ -172,6 +174,6 @@ async function trialView({ trial, query }) {
     imagesCard(transcript),
     (diff || !is_test) && card("Changes to the workspace", null, diffBlock(diff)),
   ];
-  const narrow = [rerun && card("Run it again", null, copyable(rerun)), fieldsCard("Case", transcript.case), drawnCard(transcript)];
+  const narrow = [fieldsCard("Case", transcript.case), drawnCard(transcript)];
   return [trialHeader(trial, query), columns(wide, narrow)];
 }
