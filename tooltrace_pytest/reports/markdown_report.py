@@ -9,10 +9,9 @@ from tooltrace_pytest.reports.formatting import duration, interval, price
 from tooltrace_pytest.reports.stored import StoredReport
 from tooltrace_pytest.reports.trials import StoredTrial
 from tooltrace_pytest.results.bundles.normalize import task_revision
-from tooltrace_pytest.results.bundles.store import Bundle
 from tooltrace_pytest.results.causes import Cause, commonest_first
 from tooltrace_pytest.results.comparison_text import comparison_section
-from tooltrace_pytest.results.explanation import MAX_BUNDLES_READ, cause_line, explain
+from tooltrace_pytest.results.explanation import Explanation, cause_line
 from tooltrace_pytest.results.headline import describe
 from tooltrace_pytest.results.matrix_text import matrix_markdown
 from tooltrace_pytest.results.summary import Summary
@@ -28,19 +27,19 @@ _MOST_CAUSES = 10
 
 
 class _Failures:
-    """One task's trials that failed or errored. Only their causes and paths are held, since there may be very many."""
+    """One task's trials that failed or errored."""
 
     def __init__(self) -> None:
         self._causes: list[tuple[Cause, int | None]] = []
-        self._paths: dict[str, list[Path]] = {"failed": [], "errored": []}
+        self._explanation = Explanation()
         self._without_bundle: str | None = None
 
     def add(self, trial: StoredTrial, cause: Cause) -> None:
         self._causes.append((cause, trial.result.trial))
-        if not trial.bundle:
+        if trial.bundle:
+            self._explanation.add(trial.bundle)
+        else:
             self._without_bundle = self._without_bundle or trial.explanation
-        elif len(paths := self._paths[trial.result.outcome]) < MAX_BUNDLES_READ:
-            paths.append(trial.bundle.path)
 
     def causes(self, margin: str = "") -> list[str]:
         lines = [cause_line(cause, len(own), own[0]) for cause, own in commonest_first(self._causes)]
@@ -48,7 +47,7 @@ class _Failures:
 
     def explanation(self) -> str:
         """The terminal's, after any cause that it does not name."""
-        story = self._without_bundle or explain([*map(Bundle, self._paths["failed"] + self._paths["errored"][:1])])
+        story = self._without_bundle or str(self._explanation)
         story, causes = clip(story, _LONGEST_EXPLANATION), self.causes() * (len(self._causes) > 1)
         return "\n".join([*(line for line in causes if line not in story), story])
 

@@ -53,7 +53,8 @@ class MadeCall:
         words = {name: words_of(text) for name, text in args.items()}
         is_injected = isinstance(data, dict) and bool(data.get("injected"))
         tool, texts = as_text(call.tool), frozenset(name for name in given if isinstance(given[name], str))
-        return cls(index, tool, args, words, as_text(call.outcome.status), is_injected, (tool, texts, *args.items()))
+        exact = tool, texts, tuple(args.items())
+        return cls(index, tool, args, words, as_text(call.outcome.status), is_injected, exact)
 
     @property
     def all_words(self) -> set[str]:

@@ -1,6 +1,7 @@
 """Why trials did not pass, told from their bundles."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from textwrap import indent
 from typing import Any
@@ -21,22 +22,57 @@ _WIDTH = 160
 
 
 def explain(bundles: Sequence[Bundle]) -> str:
-    """Each cause with its count, then the details of the commonest, and of the first error."""
+    explanation = Explanation()
     try:
-        failed = [bundle for bundle in bundles if bundle.result.outcome == "failed"]
-        errored = [bundle for bundle in bundles if bundle.result.outcome == "errored"]
-        kinds = commonest_first((stored_cause(bundle), bundle) for bundle in failed)
-        commonest = kinds[0][1][:1] if kinds else []
-        is_test = any(each.type == TEST_PASSED and each.score != 1 for one in failed for each in one.scoring.assertions)
-        # The list of missed assertions has every other cause.
-        is_listed = len(failed) > 1 and (is_test or any(cause.ended_early for cause, _ in kinds))
-        lines = [cause_line(cause, len(own), own[0].result.trial) for cause, own in kinds if is_listed]
-        lines += _test_failure(commonest[0]) if is_test else _missed_assertions(failed)
-        sections = ["\n".join(lines).strip("\n")]
-        sections += ["\n".join(_describe_trial(bundle)) for bundle in (*commonest, *errored[:1])]
+        for bundle in bundles:
+            explanation.add(bundle)
     except BundleError as error:
         return str(error)
-    return printable("\n\n".join(filter(None, sections)))
+    return str(explanation)
+
+
+class Explanation:
+    """Of one task's trials: each cause with its count, then the details of the commonest, and of the first error.
+
+    It holds no bundle, so it can be given any number.
+    """
+
+    def __init__(self) -> None:
+        self._causes: list[tuple[Cause, int | None]] = []
+        self._first_of_kind: dict[str, tuple[list[str], str]] = {}
+        """What pytest said, and the trial."""
+        self._misses: dict[str, ScoredAssertion] = {}
+        self._times_missed: Counter[str] = Counter()
+        self._first_error = ""
+        self._is_test = False
+
+    def add(self, bundle: Bundle) -> None:
+        if bundle.result.outcome == "errored":
+            self._first_error = self._first_error or "\n".join(_describe_trial(bundle))
+        elif cause := stored_cause(bundle):
+            self._causes.append((cause, bundle.result.trial))
+            if cause.kind not in self._first_of_kind:
+                self._first_of_kind[cause.kind] = list(_test_failure(bundle)), "\n".join(_describe_trial(bundle))
+            for missed in (each for each in bundle.scoring.each_assertion() if each.score != 1):
+                self._misses.setdefault(missed.key, missed)
+                self._times_missed[missed.key] += 1
+                self._is_test |= missed.type == TEST_PASSED
+
+    def __str__(self) -> str:
+        kinds = commonest_first(self._causes)
+        of_pytest, trial = self._first_of_kind[kinds[0][0].kind] if kinds else ([], "")
+        # The list of missed assertions has every other cause.
+        is_listed = len(self._causes) > 1 and (self._is_test or any(cause.ended_early for cause, _ in kinds))
+        lines = [cause_line(cause, len(own), own[0]) for cause, own in kinds if is_listed]
+        lines += of_pytest if self._is_test else self._missed_assertions()
+        return printable("\n\n".join(filter(None, ["\n".join(lines).strip("\n"), trial, self._first_error])))
+
+    def _missed_assertions(self) -> Iterator[str]:
+        failed = len(self._causes)
+        for key, missed in self._misses.items():
+            first, *rest = describe_assertion(missed)
+            yield f"missed: {first}" + f", in {self._times_missed[key]} of {failed} failed trials" * (failed > 1)
+            yield from rest
 
 
 def commonest_failure(failed: Sequence[Bundle]) -> Bundle:
@@ -55,19 +91,6 @@ def _test_failure(bundle: Bundle) -> Iterator[str]:
         if event.type == "test_output":
             yield f"\n{event.payload.get('stream')}:"
             yield indent(clip(str(event.payload.get("text")).rstrip(), 4000), "  ")
-
-
-def _missed_assertions(failed: Sequence[Bundle]) -> Iterator[str]:
-    misses: dict[str, list[ScoredAssertion]] = {}
-    for bundle in failed:
-        for assertion in bundle.scoring.each_assertion():
-            if assertion.score != 1:
-                misses.setdefault(assertion.key, []).append(assertion)
-    for each in misses.values():
-        times = f", in {len(each)} of {len(failed)} failed trials" if len(failed) > 1 else ""
-        first, *rest = describe_assertion(each[0])
-        yield f"missed: {first}{times}"
-        yield from rest
 
 
 def describe_assertion(assertion: ScoredAssertion) -> Iterator[str]:
