@@ -310,6 +310,9 @@ class TaskInputs:
     drawn: dict[str, Any] = field(default_factory=dict, compare=False)
 
 
+_NO_INPUTS = TaskInputs()
+
+
 class TaskDefinition(TaskPart):
     """A job for an agent, and how to tell whether it was done."""
 
@@ -375,7 +378,7 @@ class TaskDefinition(TaskPart):
     expected_artifacts: list[str] = Field([], description="New files that are not unnecessary changes.")
     metadata: Metadata = Field(default_factory=lambda: Metadata())
     audit: Audit = Field(default_factory=lambda: Audit())
-    _inputs: TaskInputs = PrivateAttr(TaskInputs())
+    _inputs: TaskInputs = PrivateAttr(default_factory=lambda: _NO_INPUTS)
 
     @model_validator(mode="before")
     @classmethod

@@ -3,6 +3,11 @@
 import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
 
 _YOUNG_OBJECTS = 50_000
 _BYTES_BETWEEN_COLLECTIONS = 8 * 2**20
@@ -33,6 +38,20 @@ def loading_for_good() -> Iterator[None]:
 def keep_what_is_loaded() -> None:
     """Spare the collector the modules and items so far, which live as long as the process."""
     gc.freeze()
+
+
+def share_field_names(*models: "BaseModel") -> None:
+    """Each model has a set of the fields that it was given, which can be half of its size. Equal sets become one.
+
+    Assigning to a field then counts as giving it to them all, which only `exclude_unset` can tell.
+    """
+    for model in models:
+        object.__setattr__(model, "__pydantic_fields_set__", _one_set(type(model), frozenset(model.model_fields_set)))
+
+
+@lru_cache(maxsize=256)
+def _one_set(kind: type, names: frozenset[str]) -> set[str]:
+    return set(names)
 
 
 def let_go_of(size: int) -> None:

@@ -28,7 +28,8 @@ class Batch(Trials):
     may_fail: bool = False
     """Its failure is expected, so `-x` does not stop for it."""
     unsettled: int = 0
-    settled: asyncio.Event = field(default_factory=asyncio.Event)
+    settled: asyncio.Event | None = None
+    """Made once its item waits for it."""
     output: Output = field(default_factory=Output)
     started: float | None = None
     finished: float | None = None
@@ -61,7 +62,8 @@ class Batch(Trials):
         if not self.unsettled and not self.confirm():
             self.jobs.forget()
             self.on_done(self)
-            self.settled.set()
+            if self.settled:
+                self.settled.set()
 
     def confirm(self) -> bool:
         """Once no trial is left, queue those that the gate asks for, if it asks for any."""
@@ -75,10 +77,10 @@ class Batch(Trials):
 
     async def _run(self, index: int, free_place: Callable[[], None]) -> None:
         worker, entry = self.worker, self.slot.entry
-        request = TrialRequest(entry, index, worker.recording_of(entry, index), self.time_limit, worker.settings.trial)
+        replays, rerun = worker.recording_of(entry, index), self.rerun(index) if self.rerun else None
+        request = TrialRequest(entry, index, replays, self.time_limit, worker.settings.trial, rerun=rerun)
         if worker.settings.reuse:
             request = self._following(request)
-        request = replace(request, rerun=self.rerun(index) if self.rerun else None)
         if ran := await run_trial(
             worker, self.executor, PendingTrial(self.nodeid, self.jobs, request, self.output), free_place
         ):

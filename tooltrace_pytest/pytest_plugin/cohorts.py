@@ -140,6 +140,9 @@ class Cohorts:
         self._on_shared_loop.update(id(each.agent) for each, is_apart in zip(jobs, apart, strict=False) if not is_apart)
         return [processes if is_apart else shared for is_apart in apart]
 
+    def forget(self, item: pytest.Item) -> None:
+        self._jobs.pop(item, None)
+
     def close_executors(self) -> None:
         self._jobs.clear()
         while self._executors:

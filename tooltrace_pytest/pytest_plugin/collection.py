@@ -13,6 +13,7 @@ import pytest
 
 from tooltrace_pytest.api.errors import TaskError, ToolTraceError
 from tooltrace_pytest.api.tasks import TaskDefinition
+from tooltrace_pytest.host.garbage import share_field_names
 from tooltrace_pytest.host.processes import missing_programs
 from tooltrace_pytest.pytest_plugin.launch import session_result
 from tooltrace_pytest.pytest_plugin.settings import agents_in_ini
@@ -90,7 +91,8 @@ class TaskFile(pytest.Module):
             tasks = self._load(registry)
         except ToolTraceError as error:
             raise self.CollectError(worker.redactor.text(str(error))) from None
-        for task_id in tasks:
+        for task_id, task in tasks.items():
+            share_field_names(task, task.metadata, task.audit, task.resource_limits, *task.assertions)
             setattr(self.obj, task_id, _audit_task if self.config.getoption("tooltrace_audit") else _run_task)
         self.obj.pytest_generate_tests = self._one_item_per_agent
         items = [item for item in super().collect() if isinstance(item, pytest.Function)]

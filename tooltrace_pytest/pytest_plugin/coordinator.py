@@ -6,12 +6,13 @@ need no shared disk. Messages arrive on any thread.
 
 import threading
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from tooltrace_pytest.api.errors import TaskError, ToolTraceError, UsageError
+from tooltrace_pytest.host.garbage import share_field_names
 from tooltrace_pytest.pytest_plugin import messages
 from tooltrace_pytest.pytest_plugin.budget import NO_PRICE, Budget, is_unbudgeted
 from tooltrace_pytest.pytest_plugin.messages import Message
@@ -19,6 +20,7 @@ from tooltrace_pytest.pytest_plugin.results_folder import ResultsFolder
 from tooltrace_pytest.pytest_plugin.settings import Settings
 from tooltrace_pytest.results.bundles.plans import Plan
 from tooltrace_pytest.results.headline import dollars
+from tooltrace_pytest.results.packed_trials import FEWEST_WORTH_PACKING, PackedTrials
 from tooltrace_pytest.results.stops import Stop
 from tooltrace_pytest.results.trial_metrics import TrialMetrics
 
@@ -60,7 +62,7 @@ class Coordinator:
     def __init__(self, settings: Settings, maxfail: int, warn: Callable[[str], None]) -> None:
         self.settings = settings
         self.folder = ResultsFolder(settings)
-        self.ledger: dict[str, dict[int, TrialMetrics]] = defaultdict(dict)
+        self.ledger: dict[str, Mapping[int, TrialMetrics]] = defaultdict(dict)
         self.outcomes: Counter[str] = Counter()
         self.task_items: dict[int, str] = {}
         """The entry key of each task item, by its position in the collection."""
@@ -164,7 +166,10 @@ class Coordinator:
             for note in self._recordings.assign(plan) if self._recordings else ():
                 self.note(note)
                 self.warn(note)
-            self.folder.begin(plan.model_copy(deep=True))
+            own = plan.model_copy(update={"entries": []}).model_copy(deep=True)
+            own.entries = [entry.model_copy() for entry in plan.entries]  # They hold nothing that can change.
+            share_field_names(*plan.entries, *own.entries)
+            self.folder.begin(own)
             if self.budget and plan.own_budget:
                 self.budget.limit = plan.own_budget
             if self.budget and self.settings.resumed:
@@ -251,8 +256,8 @@ class Coordinator:
                     self._enter(key, index, kept[index])
                     if self.budget:
                         self.budget.learn(kept[index].whole_cost_usd)
-                elif set_aside := self.ledger.get(key, {}).pop(index, None):  # A lost worker's, which errored.
-                    self.outcomes[set_aside.outcome] -= 1
+                elif index in self.ledger.get(key, ()):  # A lost worker's, which errored.
+                    self.outcomes[self._unpacked(key).pop(index).outcome] -= 1
             return kept
 
     def _rule_on(self, ticket: int, key: str) -> messages.Ruled:
@@ -274,10 +279,20 @@ class Coordinator:
             indexed = tuple((index, *each) for index, each in enumerate(follows, entry.runs + wanted - len(follows)))
             return messages.Ruled(ticket, verdict.verdict, verdict.detail, (*missing,), indexed)
 
+    def _unpacked(self, key: str) -> dict[int, TrialMetrics]:
+        if not isinstance(trials := self.ledger[key], dict):
+            trials = self.ledger[key] = dict(trials)
+        return trials
+
     def _enter(self, key: str, index: int, metrics: TrialMetrics) -> None:
-        if earlier := self.ledger[key].get(index):
+        trials = self._unpacked(key)
+        if earlier := trials.get(index):
             self.outcomes[earlier.outcome] -= 1
-        self.ledger[key][index] = metrics
+        trials[index] = metrics
+        entry = self.folder.entries.get(key)
+        # A gate goes on reading them row by row.
+        if entry and not self.gate and FEWEST_WORTH_PACKING <= len(trials) == entry.runs == max(trials) + 1:
+            self.ledger[key] = PackedTrials([trials[each] for each in range(entry.runs)])
         self.outcomes[metrics.outcome] += 1
         if metrics.measured:
             self._errors_in_a_row.clear()

@@ -1,5 +1,6 @@
 """Running task items. The first of a cohort queues the trials of all; each then waits for its own."""
 
+import asyncio
 from collections.abc import Callable, Generator
 from contextlib import ExitStack
 from functools import partial
@@ -13,14 +14,14 @@ from tooltrace_pytest.api.sandboxes import SandboxFactory
 from tooltrace_pytest.api.text import clip, printable
 from tooltrace_pytest.pytest_plugin import internals, messages
 from tooltrace_pytest.pytest_plugin.batch import Batch
-from tooltrace_pytest.pytest_plugin.cohorts import Cohorts, has_own_factory, needs_of
+from tooltrace_pytest.pytest_plugin.cohorts import Cohorts, function_fixtures, has_own_factory, needs_of
 from tooltrace_pytest.pytest_plugin.coordinator import INTERRUPTED
 from tooltrace_pytest.pytest_plugin.executors.base import ITEM_RUN
 from tooltrace_pytest.pytest_plugin.experiments import Experiment
 from tooltrace_pytest.pytest_plugin.launch import given_plugin
 from tooltrace_pytest.pytest_plugin.other_plugins import time_limit_of
 from tooltrace_pytest.pytest_plugin.pool import Pool
-from tooltrace_pytest.pytest_plugin.rerun import rerun_commands
+from tooltrace_pytest.pytest_plugin.rerun import RerunCommands
 from tooltrace_pytest.pytest_plugin.single_trials import fail_single_trials
 from tooltrace_pytest.pytest_plugin.task_item import TaskItem
 from tooltrace_pytest.pytest_plugin.verdicts import STOPPED, Verdict, judge
@@ -105,11 +106,12 @@ class ItemPlugin:
             batches[item] = batch
             batch.time_limit, batch.keeps_crash = time_limit_of(first), config.getoption("usepdb")
             batch.output.enabled = worker.settings.look_ahead and config.getoption("capture", "no") != "no"
-            batch.may_fail, batch.rerun = bool(item.get_closest_marker("xfail")), rerun_commands(item)
+            batch.may_fail, batch.rerun = bool(item.get_closest_marker("xfail")), RerunCommands(item)
             if (item is first or not has_own_factory(item)) and (reason := worker.skip_reason(own_jobs)):
                 batch.skip(reason)
-            # Its function-scoped fixtures are its trials'.
-            if executor.in_own_process and item is not first and not is_python_task(own_jobs.task):
+            # Its function-scoped fixtures are its trials', if it has any.
+            needs_no_setup = executor.in_own_process or not function_fixtures(item)
+            if needs_no_setup and item is not first and not is_python_task(own_jobs.task):
                 internals.replace_phases(item, lambda: None, partial(self._await_verdict, item))
         self._submit([batch for batch in batches.values() if not batch.skip_reason])
         for item, batch in batches.items():
@@ -120,7 +122,7 @@ class ItemPlugin:
         worker, to_run = self._worker, {}
         wanted = [(batch.slot.entry, worker.trial_filter.indices(batch.slot.entry)) for batch in batches]
         for batch, (_, indices), kept in zip(batches, wanted, worker.coordinator.kept(wanted), strict=True):
-            to_run[batch] = [index for index in indices if index not in kept]
+            to_run[batch] = [index for index in indices if index not in kept] if kept else indices
             batch.metrics, batch.unsettled = kept, len(to_run[batch])
         order = trial_order(to_run, in_rounds=worker.settings.in_rounds)
         self.pool.submit((partial(batch.run, index) for batch, index in order), sum(map(len, to_run.values())))
@@ -133,6 +135,7 @@ class ItemPlugin:
         if (batch := item.stash.get(_BATCH, None)) is None:
             pytest.skip(STOPPED)
         if batch.unsettled:
+            batch.settled = asyncio.Event()
             self.pool.run_until(batch.settled.wait())
         if batch.output.debugged:
             self._leave_debugger(item, has_quit=batch.output.has_quit)
@@ -188,6 +191,10 @@ class ItemPlugin:
         with self._after_item:
             result = yield
         self._unreported.discard(item)
+        if (batch := item.stash.get(_BATCH, None)) and not batch.unsettled:  # pytest keeps its items to the end.
+            del item.stash[_BATCH]
+            self.cohorts.forget(item)
+            batch.slot.put_task_away()
         stop = self._worker.coordinator.stopped
         # Trials that finished before an interrupt are still reported, so that JUnit has them.
         if stop and stop.reason == "interrupted" and not self._unreported:
@@ -208,7 +215,7 @@ class ItemPlugin:
             return report
         add_section = getattr(report.longrepr, "addsection", None) if report.when == "call" and report.failed else None
         if batch and add_section and (index := _trial_to_rerun(batch)) is not None:
-            add_section(f"run trial {index} again", rerun_commands(item)(index), "-")
+            add_section(f"run trial {index} again", RerunCommands(item)(index), "-")
         if batch and report.when == "call" and batch.started and batch.finished:
             report.duration = batch.finished - batch.started
         if isinstance(report.longrepr, tuple):  # A skip, which would otherwise point into our code.

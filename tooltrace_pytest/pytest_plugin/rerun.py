@@ -2,8 +2,6 @@
 
 import os
 import shlex
-from collections.abc import Callable
-from functools import cache, partial
 
 import pytest
 
@@ -28,10 +26,18 @@ _CARRIED = (
 )
 
 
-def rerun_commands(item: pytest.Item) -> Callable[[int], str]:
-    """By the trial's index."""
-    start, chosen = cache(partial(_command_start, item)), item.config.stash[WORKER].settings.trial
-    return lambda index: f"{start()} --tooltrace-trial={index if chosen is None else chosen}"
+class RerunCommands:
+    """Called with the trial's index."""
+
+    __slots__ = ("_item", "_start")
+
+    def __init__(self, item: pytest.Item) -> None:
+        self._item, self._start = item, ""
+
+    def __call__(self, index: int) -> str:
+        self._start = self._start or _command_start(self._item)
+        chosen = self._item.config.stash[WORKER].settings.trial
+        return f"{self._start} --tooltrace-trial={index if chosen is None else chosen}"
 
 
 def _command_start(item: pytest.Item) -> str:

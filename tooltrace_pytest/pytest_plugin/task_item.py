@@ -1,11 +1,14 @@
 """What a task item carries."""
 
+import pickle
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, cast
 
 import pytest
 
+from tooltrace_pytest.api.python_tasks import is_python_task
 from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.results.bundles.plans import Entry
 from tooltrace_pytest.trial.plugins.registry import Registry
@@ -25,7 +28,7 @@ ITEM_PLUGIN: "pytest.StashKey[ItemPlugin]" = pytest.StashKey()
 class TaskItem:
     KEY: ClassVar[pytest.StashKey["TaskItem"]] = pytest.StashKey()
 
-    task: TaskDefinition
+    _task: TaskDefinition | bytes
     agent_name: str
     """What the `tooltrace_agent` factory is asked for."""
     label: str
@@ -35,6 +38,18 @@ class TaskItem:
     fixture_parameters: tuple[tuple[str, int], ...]
     cell: str = ""
     """The name of its cell of the matrix, in which its label ends."""
+
+    @property
+    def task(self) -> TaskDefinition:
+        if isinstance(self._task, bytes):
+            self._task = cast(TaskDefinition, pickle.loads(self._task))
+        return self._task
+
+    def put_task_away(self) -> None:
+        """Once it has run. pytest keeps its items to the end, and a pickle is a fifth of the size."""
+        if type(self._task) is TaskDefinition and not is_python_task(self._task):
+            with suppress(Exception):  # A Python pack may have put anything in it.
+                self._task = pickle.dumps(self._task)
 
     @classmethod
     def of(cls, item: pytest.Item) -> "TaskItem | None":

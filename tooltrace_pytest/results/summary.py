@@ -3,25 +3,30 @@
 Steps, calls and times need no verdict, so unscored traces count toward those too.
 """
 
+import sys
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import chain, compress
 from math import fsum
 from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
 from tooltrace_pytest.api.text import printable
+from tooltrace_pytest.host.garbage import share_field_names
+from tooltrace_pytest.results.packed_trials import column
 from tooltrace_pytest.results.resistance import Resistance, resistance
 from tooltrace_pytest.results.stats.intervals import mean, mean_interval, percentile, t_interval, wilson
 from tooltrace_pytest.results.stats.repeats import Counts, mean_over_tasks, pass_at_k, pass_hat_k, variance_split
-from tooltrace_pytest.results.trial_metrics import TrialMetrics, hides_failed_calls
+from tooltrace_pytest.results.trial_metrics import MEASURED, TrialMetrics
 
 _ROUND_KS = (*range(1, 11), 20, 50, 100, 200, 500, 1000)
 
 
 class TaskTrials(NamedTuple):
     planned: int
-    ran: list[TrialMetrics]
+    ran: Collection[TrialMetrics]
 
 
 class Flakiness(BaseModel):
@@ -116,7 +121,13 @@ class Summary(BaseModel):
             "cost_usd": self.cost.cost_usd,
             **{f"scores.{printable(name)}": each.mean for name, each in self.scores.items()},
         }
-        return [(prefix + name, round(value, 6)) for name, value in figures.items() if value is not None]
+        return [_property(prefix, name, value) for name, value in figures.items() if value is not None]
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _property(prefix: str, name: str, value: float) -> tuple[str, object]:
+    """pytest keeps every task's to the end, and most are alike."""
+    return sys.intern(prefix + name), round(value, 6)
 
 
 class Behaviour(BaseModel):
@@ -172,85 +183,113 @@ class Overall(Summary):
     variance: Variance
 
 
+class _Columns:
+    """The trials of some tasks, read one field at a time, since a large sweep's rows do not fit in memory."""
+
+    def __init__(self, tasks: Sequence[TaskTrials]) -> None:
+        self._tasks = tasks
+        self.outcomes = list(self.of("outcome"))
+        self.measured = self.having(*MEASURED)
+
+    def having(self, *outcomes: str) -> bytes:
+        """A mask for `of` and `known`."""
+        return bytes(map(outcomes.__contains__, self.outcomes))
+
+    def of(self, field: str, mask: bytes | None = None) -> Iterable[Any]:
+        if len(self._tasks) == 1:
+            values = column(self._tasks[0].ran, field)
+        else:
+            values = chain.from_iterable(column(task.ran, field) for task in self._tasks)
+        return values if mask is None else compress(values, mask)
+
+    def known(self, field: str, mask: bytes | None = None) -> list[Any]:
+        return [value for value in self.of(field, mask) if value is not None]
+
+    def items_in(self, field: str, mask: bytes | None = None) -> Iterator[Any]:
+        """For a field that holds a tuple."""
+        return chain.from_iterable(self.of(field, mask))
+
+
 def summarize(tasks: Sequence[TaskTrials]) -> Summary:
-    return Summary(**_block(tasks))
+    summary = Summary(**_block(tasks, _Columns(tasks)))
+    share_field_names(summary, summary.flakiness, summary.latency, summary.trajectory, summary.cost)
+    return summary
 
 
 def summarize_overall(tasks: Sequence[TaskTrials]) -> Overall:
-    ran = [trial for task in tasks for trial in task.ran]
-    counts = _counts(tasks)
+    ran, counts = _Columns(tasks), _counts(tasks)
     within, between = variance_split(counts) or (None, None)
+    attacked = [task for task in tasks if any(ids is not None for ids in column(task.ran, "owasp_ids"))]
     return Overall(
-        **_block(tasks),
+        **_block(tasks, ran),
         tasks=len(tasks),
         tasks_measured=len(counts),
-        scripted=bool(ran) and all(trial.scripted for trial in ran),
-        replayed=any(trial.replayed for trial in ran),
-        sampled=any(trial.oversampled for trial in ran),
-        altered=any(trial.altered for trial in ran),
+        scripted=bool(ran.outcomes) and all(ran.of("scripted")),
+        replayed=any(ran.of("replayed")),
+        sampled=any(ran.of("oversampled")),
+        altered=any(ran.of("altered")),
         judges=_judges(ran),
         helper_cost=_helper_cost(ran),
-        resistance=resistance(ran),
-        failure_taxonomy=_tally(trial.failure_reason for trial in ran if trial.outcome == "failed"),
-        errored_by=_tally(trial.party for trial in ran if trial.outcome == "errored"),
+        resistance=resistance([trial for task in attacked for trial in task.ran]),
+        failure_taxonomy=_tally(ran.of("failure_reason", ran.having("failed"))),
+        errored_by=_tally(ran.of("party", ran.having("errored"))),
         behaviour=Behaviour(
-            finish_reasons=_tally(trial.finish_reason for trial in ran if trial.measured),
-            finish_states=_tally(trial.finish_state for trial in ran if trial.measured),
-            anomalies=_tally(anomaly for trial in ran for anomaly in trial.anomalies),
-            provider_retries=sum(trial.retries for trial in ran),
+            finish_reasons=_tally(ran.of("finish_reason", ran.measured)),
+            finish_states=_tally(ran.of("finish_state", ran.measured)),
+            anomalies=_tally(ran.items_in("anomalies")),
+            provider_retries=sum(ran.of("retries")),
         ),
         variance=Variance(within_task=within, between_tasks=between),
     )
 
 
 def own_scores(trials: Iterable[TrialMetrics]) -> dict[str, list[float]]:
+    return _by_name(each for trial in trials for each in trial.scores)
+
+
+def _by_name(pairs: Iterable[tuple[str, Any]]) -> dict[str, list[Any]]:
     values = defaultdict(list)
-    for name, value in (each for trial in trials for each in trial.scores):
+    for name, value in pairs:
         values[name].append(value)
     return dict(sorted(values.items()))
 
 
-def _judges(ran: list[TrialMetrics]) -> dict[str, JudgeSummary]:
-    opinions = defaultdict(list)
-    for name, score in (each for trial in ran for each in trial.judgements):
-        opinions[name].append(score)
+def _judges(ran: _Columns) -> dict[str, JudgeSummary]:
     judged = {}
-    for name, scores in sorted(opinions.items()):
+    for name, scores in _by_name(ran.items_in("judgements")).items():
         graded = [score for score in scores if score is not None]
         judged[name] = JudgeSummary(score_mean=mean(graded), graded=len(graded), errored=len(scores) - len(graded))
     return judged
 
 
-def _helper_cost(ran: list[TrialMetrics]) -> dict[str, HelperCost]:
+def _helper_cost(ran: _Columns) -> dict[str, HelperCost]:
     uses: dict[str, list[Any]] = defaultdict(list)
-    for role, *spent in (each for trial in ran for each in trial.helpers):
+    for role, *spent in ran.items_in("helpers"):
         uses[role].append(spent)
     costs = {}
     for role, spent in sorted(uses.items()):
-        tokens, usd = (None if None in column else sum(column) for column in zip(*spent, strict=True))
+        tokens, usd = (None if None in each else sum(each) for each in zip(*spent, strict=True))
         costs[role] = HelperCost(trials=len(spent), total_tokens=tokens, cost_usd=usd)
     return costs
 
 
-def _block(tasks: Sequence[TaskTrials]) -> dict[str, Any]:
-    ran = [trial for task in tasks for trial in task.ran]
-    measured = [trial for trial in ran if trial.measured]
-    counts = _counts(tasks)
-    planned, n, passed = sum(task.planned for task in tasks), len(measured), sum(each for each, _ in counts)
-    errored = sum(trial.outcome == "errored" for trial in ran)
-    unscored = [trial for trial in ran if trial.outcome == "unscored"]
+def _block(tasks: Sequence[TaskTrials], ran: _Columns) -> dict[str, Any]:
+    counts, measured, acted = _counts(tasks), ran.measured, ran.having(*MEASURED, "unscored")
+    planned, n, passed = sum(task.planned for task in tasks), sum(measured), sum(each for each, _ in counts)
+    errored, unscored = ran.outcomes.count("errored"), ran.outcomes.count("unscored")
     ci_low, ci_high = wilson(passed, n) or (None, None)
     most_runs = max((task.planned for task in tasks), default=0)
     ks = sorted({k for k in (*_ROUND_KS, most_runs) if 0 < k <= most_runs})
     flaky_tasks = sum(0 < each < total for each, total in counts)
 
-    def known(field: str, trials: list[TrialMetrics] = measured + unscored) -> list[Any]:
-        position = TrialMetrics._fields.index(field)
-        return [trial[position] for trial in trials if trial[position] is not None]
+    def known(field: str, mask: bytes | None = acted) -> list[Any]:
+        return ran.known(field, mask)
 
     def total(field: str, add: Callable[[list[Any]], Any] = sum) -> Any:
-        return add(values) if (values := known(field, ran)) else None
+        return add(values) if (values := ran.known(field)) else None
 
+    # Where some trials' failed calls were not seen, the others are no sample: they may be those that made no call.
+    hides_failed_calls = None in ran.of("failed_tool_calls", measured)
     steps, wall_ms, claims = known("steps"), known("wall_ms"), known("false_success")
     return {
         "planned": planned,
@@ -259,8 +298,8 @@ def _block(tasks: Sequence[TaskTrials]) -> dict[str, Any]:
         "passed": passed,
         "failed": n - passed,
         "errored": errored,
-        "cancelled": planned - n - errored - len(unscored),
-        "unscored": len(unscored),
+        "cancelled": planned - n - errored - unscored,
+        "unscored": unscored,
         "rate": passed / n if n else None,
         "ci_low": ci_low,
         "ci_high": ci_high,
@@ -278,7 +317,7 @@ def _block(tasks: Sequence[TaskTrials]) -> dict[str, Any]:
         "steps_p95": percentile(steps, 0.95),
         "steps_ci95": mean_interval(steps),
         "tool_calls_mean": mean(known("tool_calls")),
-        "failed_tool_calls_mean": None if hides_failed_calls(measured) else mean(known("failed_tool_calls")),
+        "failed_tool_calls_mean": None if hides_failed_calls else mean(known("failed_tool_calls")),
         "wall_ms_p50": percentile(wall_ms, 0.5),
         "wall_ms_p95": percentile(wall_ms, 0.95),
         "wall_ms_ci95": mean_interval(wall_ms),
@@ -296,22 +335,23 @@ def _block(tasks: Sequence[TaskTrials]) -> dict[str, Any]:
         ),
         "scores": {
             name: ScoreSummary(mean=fsum(values) / len(values), ci95=t_interval(values), n=len(values))
-            for name, values in own_scores(measured).items()
+            for name, values in _by_name(ran.items_in("scores", measured)).items()
         },
         "cost": Cost(
             prompt_tokens=total("prompt_tokens"),
             completion_tokens=total("completion_tokens"),
             total_tokens=total("total_tokens"),
-            trials_with_tokens=len(known("total_tokens", ran)),
+            trials_with_tokens=len(ran.known("total_tokens")),
             cost_usd=total("cost_usd", fsum),
-            trials_with_cost=len(known("cost_usd", ran)),
+            trials_with_cost=len(ran.known("cost_usd")),
         ),
     }
 
 
 def _counts(tasks: Sequence[TaskTrials]) -> list[Counts]:
-    outcomes = [[trial.outcome for trial in task.ran if trial.measured] for task in tasks]
-    return [(each.count("passed"), len(each)) for each in outcomes if each]
+    outcomes = (list(column(task.ran, "outcome")) for task in tasks)
+    counts = [(each.count("passed"), each.count("failed")) for each in outcomes]
+    return [(passed, passed + failed) for passed, failed in counts if passed or failed]
 
 
 def _tally(labels: Iterable[str | None]) -> dict[str, int]:

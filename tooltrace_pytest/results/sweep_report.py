@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
+from pydantic_core import to_json
 
 from tooltrace_pytest.api.text import counted, first_few, one_line, percent, printable
 from tooltrace_pytest.api.versions import COMPATIBILITY_KEY, FRAMEWORK_VERSION
@@ -227,14 +228,16 @@ def _scope_notes(plan: Plan) -> Iterator[str]:
 
 def _summary(by_task: Mapping[str, list[Entry]], ledger: Ledger) -> AgentSummary:
     tasks = {
-        task_id: TaskTrials(
-            sum(entry.runs for entry in entries),
-            [figures for entry in entries for figures in ledger.get(entry.key, {}).values()],
-        )
+        task_id: TaskTrials(sum(entry.runs for entry in entries), _trials_of(entries, ledger))
         for task_id, entries in by_task.items()
     }
     per_task = {task_id: summarize([trials]) for task_id, trials in tasks.items()}
     return AgentSummary(overall=summarize_overall(list(tasks.values())), per_task=per_task)
+
+
+def _trials_of(entries: list[Entry], ledger: Ledger) -> Collection[TrialMetrics]:
+    each = [ledger.get(entry.key, {}).values() for entry in entries]
+    return each[0] if len(each) == 1 else [trial for trials in each for trial in trials]
 
 
 def _unfinished(plan: Plan, ledger: Ledger) -> dict[str, int]:
@@ -305,9 +308,24 @@ def bundle_paths(out: Path, plan: Plan, ledger: Ledger) -> Iterator[str]:
                 yield f"{out}/{entry.bundle_name(index)}"
 
 
+def _unclosed_json(report: SweepReport) -> Iterator[bytes]:
+    """Without its last brace. A lone agent's tasks come one at a time, since they are nearly all of it."""
+    tasks = report.summary.per_task if report.summary else {}
+    if report.summary:
+        report = report.model_copy(update={"summary": report.summary.model_copy(update={"per_task": {}})})
+    whole = report.model_dump_json(indent=2).encode().removesuffix(b"\n}")
+    before, opening, after = whole.partition(b'\n    "per_task": {')
+    yield before + opening
+    for number, (name, summary) in enumerate(tasks.items()):
+        member = b"\n%b: %b" % (to_json(name), summary.model_dump_json(indent=2).encode())
+        yield b"," * bool(number) + member.replace(b"\n", b"\n      ")
+    yield b"\n    " * bool(tasks) + after
+
+
 def with_results(report: SweepReport, bundles: Iterable[str]) -> Iterator[bytes]:
     """Its JSON and `results`, copied from the bundles one at a time, since a large sweep's do not fit in memory."""
-    yield report.model_dump_json(indent=2).encode().removesuffix(b"\n}") + b",\n" + RESULTS_LINE
+    yield from _unclosed_json(report)
+    yield b",\n" + RESULTS_LINE
     separator = b"\n"
     for bundle in bundles:
         with open(f"{bundle}/result.json", "rb", buffering=0) as result:

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 from tooltrace_pytest.api.results import EvalResult, Reuse, TokenUsage
 
+MEASURED = ("passed", "failed")
 _LIMITS = {"max_steps", "timeout", "token_limit", "cost_limit", "context_overflow", "truncated"}
 
 
@@ -133,7 +134,7 @@ class TrialMetrics(NamedTuple):
 
     @property
     def measured(self) -> bool:
-        return self.outcome in ("passed", "failed")
+        return self.outcome in MEASURED
 
 
 def hides_failed_calls(trials: Iterable[TrialMetrics]) -> bool:

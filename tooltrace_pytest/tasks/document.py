@@ -5,6 +5,7 @@ The tree is built from parser events, so nesting and alias expansion are refused
 
 import re
 import stat
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -126,6 +127,11 @@ def _likely_fix(lines: list[bytes], problem: str) -> str:
     return ""
 
 
+def _shared(text: str) -> str:
+    """Keys and names recur in every task of a sweep."""
+    return sys.intern(text) if len(text) <= 20 and text.isidentifier() else text
+
+
 class _Builder:
     def __init__(self, events: Iterator[Any], max_values: int) -> None:
         self._events = events
@@ -156,7 +162,7 @@ class _Builder:
             raise DocumentError(line, f"the YAML tag {event.tag} is not supported")
         self._count(line, depth, getattr(event, "value", ""))
         if isinstance(event, yaml.ScalarEvent):
-            node = Node(line, event.value, event.tag in _PLAIN_TAGS if event.tag else not event.style)
+            node = Node(line, _shared(event.value), event.tag in _PLAIN_TAGS if event.tag else not event.style)
             node.literal = event.style == "|"
         elif isinstance(event, yaml.SequenceStartEvent):
             node = Node(line, list(self._children(depth)))

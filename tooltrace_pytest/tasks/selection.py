@@ -1,6 +1,7 @@
 """Choosing a sweep's tasks and seeds, alike in every process and on every machine."""
 
 import hashlib
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from heapq import merge
 from itertools import chain, repeat
@@ -37,5 +38,7 @@ def trial_seed(sweep_seed: int, task_id: str, index: int) -> int:
 
 def trial_order(indices: Mapping[T, Sequence[int]], *, in_rounds: bool) -> Iterator[tuple[T, int]]:
     """Task by task, or the first trial of every task before any second one."""
-    trials = [zip(repeat(task), own) for task, own in indices.items()]
-    return merge(*trials, key=itemgetter(1)) if in_rounds else chain(*trials)
+    trials = deque(zip(repeat(task), own) for task, own in indices.items())
+    if in_rounds:
+        return merge(*trials, key=itemgetter(1))
+    return chain.from_iterable(trials.popleft() for _ in range(len(trials)))  # It lets go of each task in turn.

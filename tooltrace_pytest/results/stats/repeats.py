@@ -20,6 +20,8 @@ def pass_hat_k(passed: int, measured: int, k: int) -> float | None:
 
 def mean_over_tasks(estimate: Callable[[int, int, int], float | None], tasks: Sequence[Counts], k: int) -> float | None:
     """None unless every task has k trials: leaving some out would describe a different suite."""
+    if len(tasks) == 1:
+        return estimate(*tasks[0], k)
     known = {counts: estimate(*counts, k) for counts in set(tasks)}
     values = [value for counts in tasks if (value := known[counts]) is not None]
     return fsum(values) / len(values) if values and len(values) == len(tasks) else None
