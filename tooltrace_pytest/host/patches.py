@@ -11,7 +11,7 @@ from wrapt import register_post_import_hook
 
 
 class Wrapper(NamedTuple):
-    owner: type
+    owner: type | ModuleType
     name: str
     function: Callable[..., Any]
     """Gets the original method, then its arguments."""
@@ -22,7 +22,7 @@ class Patches:
 
     def __init__(self, wrappers: Mapping[str, Callable[[ModuleType], Iterable[Wrapper]]]) -> None:
         self._wrappers = wrappers
-        self._applied: dict[tuple[type, str], Any] = {}
+        self._applied: dict[tuple[type | ModuleType, str], Any] = {}
         self._is_on = False
         self._imported: dict[str, ModuleType] = {}
         for name in wrappers:
@@ -49,7 +49,7 @@ class Patches:
         except AttributeError:  # A module of the user's under the same name, or a stub.
             return
         for owner, name, function in wrappers:
-            if isinstance(owner, type) and (owner, name) not in self._applied:
+            if isinstance(owner, type | ModuleType) and hasattr(owner, name) and (owner, name) not in self._applied:
                 self._applied[owner, name] = _wrapped(getattr(owner, name), function)
                 setattr(owner, name, self._applied[owner, name])
 

@@ -1,4 +1,4 @@
-"""Making trials take turns at the files and ports that they share.
+"""Making trials take turns at the files, ports and databases that they share.
 
 An audit hook locks each one just before the trial's process uses it, until that process ends. Each is a range of bytes
 in one file, so the locks hold across workers and shards, and the kernel finds a deadlock. Readers share a range.
@@ -13,10 +13,12 @@ import site
 import sqlite3
 import sys
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Literal
+
+from tooltrace_pytest.host import databases
 
 Use = Literal["read", "add", "write"]
 LOCK_FILE = f"tooltrace-{os.getuid()}.lock"
@@ -27,19 +29,24 @@ _CHANGES = os.O_WRONLY | os.O_RDWR | os.O_TRUNC
 
 
 class ResourceLocks:
-    """`waiting` is entered around each wait for a named resource. After `on_deadlock`, it is used without its lock."""
+    """`waiting` is entered around each wait for a named resource. After `on_deadlock`, it is used without its lock.
+
+    Both also get the kind of database, if it is one. Those of the kinds in `parallel_databases` are never locked.
+    """
 
     def __init__(
         self,
         private_folders: Iterable[Path],
-        waiting: Callable[[str], AbstractContextManager[object]],
-        on_deadlock: Callable[[str], None],
+        parallel_databases: Collection[str],
+        waiting: Callable[[str, str | None], AbstractContextManager[object]],
+        on_deadlock: Callable[[str, str | None], None],
     ) -> None:
         self.locks_reads = False
         """Off while an interpreter starts, which reads much that no trial writes."""
         path = os.path.join(tempfile.gettempdir(), LOCK_FILE)
         self._file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
         self._private = (*_NEVER_SHARED, *(f"{folder}/" for folder in private_folders))
+        self._parallel_databases = parallel_databases
         self._waiting = waiting
         self._on_deadlock = on_deadlock
         self._held: set[tuple[str, Use]] = set()
@@ -59,15 +66,19 @@ class ResourceLocks:
             "os.truncate": lambda path, _: self._use(path, "write"),
             "os.rename": self._rename,
             "socket.bind": self._bind,
+            "socket.connect": lambda _, address: self._use_database(databases.database_at(address, sys._getframe(2))),
             "sqlite3.connect": self._connect,
         }
 
         def hook(event: str, arguments: tuple[Any, ...]) -> None:
             if event in handlers and not str(sys._getframe(1).f_globals.get("__name__")).startswith(_UNWATCHED_CALLERS):
                 handlers[event](*arguments)
+            elif event == databases.EVENT:
+                self._use_database(*arguments)
 
         sys.addaudithook(hook)
         self._watch_sqlite_statements()
+        databases.DRIVER_PATCHES.apply()
 
     def _open(self, path: object, mode: object, flags: int) -> None:
         if not flags & _CHANGES:
@@ -99,6 +110,16 @@ class ResourceLocks:
             self._lock(f"port {address[1]}", "write")
         elif isinstance(address, str) and address and "\0" not in address:
             self._use(address, "write")
+
+    def _use_database(self, database: databases.Database | None) -> None:
+        if not database or database.kind in self._parallel_databases or (database.server, "write") in self._held:
+            return
+        if database.socket_path and f"{database.socket_path}/".startswith(self._private):  # The trial's own server.
+            return
+        # The database comes first, so that those who wait for it do not keep its holder from the whole server.
+        if database.name:
+            self._lock(f"the database {database.name!r} of {database.server}", "write", database.kind)
+        self._lock(database.server, "read" if database.name else "write", database.kind)
 
     def _connect(self, database: object) -> None:
         if not self._is_connecting:  # Its statements cannot be seen.
@@ -149,7 +170,7 @@ class ResourceLocks:
             self._lock(name, use)
         return name
 
-    def _lock(self, name: str, use: Use) -> None:
+    def _lock(self, name: str, use: Use, database_kind: str | None = None) -> None:
         held = self._held
         if (name, use) in held or (name, "write") in held or os.getpid() != self._pid:
             return
@@ -162,12 +183,12 @@ class ResourceLocks:
             fcntl.lockf(self._file, kind | fcntl.LOCK_NB, *place)
         except (BlockingIOError, PermissionError):
             try:
-                with self._waiting(name):
+                with self._waiting(name, database_kind):
                     fcntl.lockf(self._file, kind, *place)
             except OSError as error:
                 if error.errno != errno.EDEADLK:
                     raise
-                self._on_deadlock(name)
+                self._on_deadlock(name, database_kind)
         held.add((name, use))
 
 

@@ -17,6 +17,7 @@ _LISTS = [
     ("allow-plugin", "DIST", "a distribution that a trust profile lets in; only `tooltrace` can enforce it"),
     ("allow-env", "NAME", "a variable that tasks from outside the project may ask for in env_allowlist"),
     ("varies", "PATTERN", "text that is new in every run: uuid, time, date, epoch, hex or a regular expression"),
+    ("parallel-database", "KIND", "a kind of database, such as redis, that trials may use at the same time"),
     ("public-keys", "KEYS", "keys of the configs whose text is no secret, and so is stored as it is"),
 ]
 _VALUES = [

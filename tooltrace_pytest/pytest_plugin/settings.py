@@ -15,6 +15,7 @@ from tooltrace_pytest.api.defaults import RESULTS_FOLDER
 from tooltrace_pytest.api.errors import TaskError, UsageError
 from tooltrace_pytest.api.results import TrustProfile
 from tooltrace_pytest.api.text import did_you_mean
+from tooltrace_pytest.host import database_kinds
 from tooltrace_pytest.pytest_plugin.discovery import (
     given_arguments,
     has_remote_workers,
@@ -72,6 +73,12 @@ def _pattern(text: str) -> str:
     return text
 
 
+def _database_kind(text: str) -> str:
+    if (kind := text.lower()) not in (kinds := database_kinds.KINDS):
+        raise ValueError(f"{text!r} is none of {', '.join(kinds)}{did_you_mean(kind, kinds)}")
+    return kind
+
+
 Count = Annotated[int, Field(ge=1)]
 Runs = Annotated[int, Field(ge=1, le=MAX_RUNS)]
 Money = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -92,6 +99,7 @@ class Settings(BaseModel):
     concurrency: Count = 8
     trial: Annotated[int, Field(ge=0, lt=MAX_RUNS)] | None = None
     executor: Literal["auto", "fresh", "shared"] = "auto"
+    parallel_database: list[Annotated[str, AfterValidator(_database_kind)]] = []
     sandbox: str | None = None
     trust: TrustProfile = "permissive"
     allow_plugin: list[str] = []

@@ -7,6 +7,7 @@ import os
 import resource
 import signal
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -18,6 +19,7 @@ from pydantic import BaseModel
 
 from tooltrace_pytest.host.process_tree import CHILDLESS, has_children
 from tooltrace_pytest.host.shared_resources import ResourceLocks
+from tooltrace_pytest.host.threads import running_loop
 from tooltrace_pytest.pytest_plugin import internals
 from tooltrace_pytest.pytest_plugin.activation import file_watch
 from tooltrace_pytest.pytest_plugin.executors import messages
@@ -41,7 +43,7 @@ class TrialProcess:
         assert isinstance(start, messages.Start)
         self._run = ItemRun(start, self._send, self._exit)
         self.nodeid = start.nodeid
-        self._locks = ResourceLocks([scratch], self._waiting_for, self._deadlocked)
+        self._locks = ResourceLocks([scratch], start.parallel_databases, self._waiting_for, self._deadlocked)
         self._locks.install()
         self._memory = _peak_memory()
         self._modules = len(sys.modules)
@@ -83,14 +85,15 @@ class TrialProcess:
             self._channel.send(messages.UsedFile(*use))
 
     @contextmanager
-    def _waiting_for(self, resource: str) -> Iterator[None]:
-        self._send(messages.Contended(resource))
+    def _waiting_for(self, resource: str, database_kind: str | None) -> Iterator[None]:
+        is_in_background = bool(running_loop()) or threading.current_thread() is not threading.main_thread()
+        self._send(messages.Contended(resource, database_kind, may_time_out=bool(database_kind) and is_in_background))
         with self._run.watch.paused():
             yield
 
-    def _deadlocked(self, resource: str) -> None:
+    def _deadlocked(self, resource: str, database_kind: str | None) -> None:
         """The trial will be discarded. It runs on, since stopping it halfway could leave shared files in disorder."""
-        self._send(messages.Contended(resource, is_deadlock=True))
+        self._send(messages.Contended(resource, database_kind, is_deadlock=True))
 
     def _report_when_idle(self, cpu_before: float) -> None:
         """Once it waits, as for its model, it has done most of its imports."""

@@ -18,6 +18,7 @@ class Start:
     may_debug: bool
     is_first: bool
     """The others wait for its `Footprint`, so that the template can import what it needed."""
+    parallel_databases: list[str]
 
 
 @dataclass(slots=True)
@@ -69,10 +70,13 @@ class MayContinue:
 
 @dataclass(slots=True)
 class Contended:
-    """It waited for a file or port that another trial was using."""
+    """It waited for a file, port or database that another trial was using."""
 
     resource: str
+    database_kind: str | None
     is_deadlock: bool = False
+    may_time_out: bool = False
+    """It waits on a thread or an event loop, while a driver's own timeout may be running."""
 
 
 @dataclass(slots=True)

@@ -73,6 +73,7 @@ class ProcessExecutor:
         """Of trials, since processes cannot share a limit on their requests."""
         self._running = 0
         self._places = 0
+        self._has_stopped_overlap = False
         self._room = asyncio.Condition()
         self._warmed = asyncio.Event()
         self._main_thread = asyncio.Lock()
@@ -116,7 +117,8 @@ class ProcessExecutor:
     async def run(self, trial: PendingTrial, abort: Abort) -> TrialOutcome:
         folder = self._worker.sweep.scratch.new_folder()
         may_debug = self._may_debug and not trial.output.debugged
-        start = messages.Start(trial.nodeid, trial.request, folder, may_debug, not self._warmed.is_set())
+        is_first, parallel = not self._warmed.is_set(), self._worker.settings.parallel_database
+        start = messages.Start(trial.nodeid, trial.request, folder, may_debug, is_first, parallel)
         run = self._run_in_pytest if trial.nodeid in self._in_pytest else self._run_in_process
         self._running += 1
         try:
@@ -206,8 +208,8 @@ class ProcessExecutor:
                 case messages.MayContinue():
                     settled = asyncio.ensure_future(coordinator.settle())
                     settled.add_done_callback(lambda _: reply(messages.Continue()))
-                case messages.Contended(resource, is_deadlock):
-                    self._note_contention(resource, is_deadlock)
+                case messages.Contended():
+                    self._note_contention(message)
                 case messages.UsedInherited() if mode == self._mode and trial.nodeid not in self._in_pytest:
                     self._stop_forking(message, trial.nodeid)
                 case messages.UsedFile(path, digest):
@@ -224,10 +226,18 @@ class ProcessExecutor:
 
         return TrialMonitor(trial, handle)
 
-    def _note_contention(self, resource: str, is_deadlock: bool) -> None:
+    def _note_contention(self, contended: messages.Contended) -> None:
+        resource = contended.resource
         shown = shown_path(Path(resource)) if os.path.isabs(resource) else resource
         note = f"trials that use {shown} ran one at a time, since one could have disturbed another"
-        if is_deadlock:
+        if kind := contended.database_kind:
+            note += (
+                "; if they only read, or each has data of its own, "
+                f"set tooltrace_parallel_database = {kind} in the ini file to run them in parallel"
+            )
+        # Only once for a timeout: later waits are for another run of pytest, and would be repeated without end.
+        if contended.is_deadlock or (contended.may_time_out and not self._has_stopped_overlap):
+            self._has_stopped_overlap = True
             self._worker.coordinator.send(Disturbed(note, one_at_a_time=True))
         else:
             self._worker.coordinator.note(note)

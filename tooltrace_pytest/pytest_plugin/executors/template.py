@@ -19,6 +19,7 @@ import pytest
 
 from tooltrace_pytest.api.errors import SandboxError, exhaustion
 from tooltrace_pytest.host import process_tree
+from tooltrace_pytest.host.databases import DRIVER_PATCHES
 from tooltrace_pytest.pytest_plugin.executors.channel import Channel
 from tooltrace_pytest.pytest_plugin.executors.child import TrialProcess, import_settings
 from tooltrace_pytest.pytest_plugin.executors.inherited import Inherited, open_descriptors
@@ -100,6 +101,7 @@ class _Server:
         process_tree.adopt_orphans()
         self._worker.coordinator.disconnect()
         patch_for_forks()
+        DRIVER_PATCHES.apply()
         gc.freeze()
         self._selector, (self._wakeup, self._waker) = selectors.PollSelector(), socket.socketpair()
         self._waker.setblocking(False)
