@@ -35,6 +35,8 @@ class TypedSummary(SweepSummary):
     """This agent's share of `verdict`, which is that of the whole build. None if the files do not say how it ended."""
     origin: str | None = Field(None, exclude=True)
     """Its plan's branch and commit, or else the name of its folder."""
+    is_ordinary: bool = Field(True, exclude=True)
+    """As for its plan."""
 
     def task_title(self, key: str) -> str:
         """For a key of `per_task`. The hash stays only where the words would not tell two versions apart."""
@@ -159,7 +161,7 @@ class Sweeps:
         is_known = report.problems or report.gate or (stored and stored.verdict)
         own = agent_verdicts(report, sweep.plan) if sweep.folder and is_known else {}
         for summary in summaries_of(report, sweep.id, self.alterations, has_plan=sweep.folder is not None):
-            summary.own_verdict = own.get(summary.agent)
+            summary.own_verdict, summary.is_ordinary = own.get(summary.agent), sweep.plan.is_ordinary
             summary.origin = sweep.plan.checkout or (sweep.folder.absolute().name if sweep.folder else None)
             yield summary
 

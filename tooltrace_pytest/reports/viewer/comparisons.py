@@ -1,10 +1,14 @@
 """The comparisons that the page shows: with a baseline, with an earlier sweep, and between a sweep's agents."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from tooltrace_pytest.api.text import counted
+from tooltrace_pytest.reports.viewer.findings import place_of
 from tooltrace_pytest.results.comparison import Comparison, left_out_lines
 from tooltrace_pytest.results.comparison_text import confirmation_note, metric_cells, title
+from tooltrace_pytest.results.reuse_summary import reuse_sections
 from tooltrace_pytest.results.sweeps import TypedSummary
 from tooltrace_pytest.results.task_changes import TaskChange
 from tooltrace_pytest.results.verdicts import MetricVerdict
@@ -30,6 +34,7 @@ def comparisons_of(
 ) -> Iterator[dict[str, Any]]:
     for position, current in enumerate(summaries):
         related = [each for each in summaries[:position] if not each.per_task.keys().isdisjoint(current.per_task)]
+        related = [each for each in related if each.is_ordinary == current.is_ordinary]
         gate_baseline = None
         if own := current.comparison:
             gate_baseline = _likest(
@@ -87,6 +92,7 @@ def _with_baseline(
         ],
         "moved": [_mover(each, comparison, current) for each in comparison.moved],
         "task_rows": _task_rows(comparison),
+        "reuse": reuse_sections(comparison.reuse)["Reuse"] if comparison.reuse else [],
     }
 
 
@@ -114,6 +120,7 @@ def _between_agents(comparison: Comparison, first: TypedSummary, second: TypedSu
         "notes": notes,
         "moved": [],
         "task_rows": [],
+        "reuse": [],
     }
 
 
@@ -128,10 +135,26 @@ def _task_rows(comparison: Comparison) -> list[dict[str, Any]]:
         (task_id, "edited", "It differs from the baseline's, and is still compared") for task_id in comparison.edited
     ]
     said += [(each.task_id, *_LEFT_OUT[each.why]) for each in comparison.left_out if each.why in _LEFT_OUT]
+    examples: dict[str, dict[str, Any]] = defaultdict(dict)
+    for flipped in comparison.reuse.flipped if comparison.reuse else ():
+        now = f"{flipped.trials:,} of {counted(flipped.of, 'trial')} now {'pass' if flipped.passes_now else 'fail'}"
+        said.append(
+            (flipped.task_id, "flipped", f"{now} on the same replies" + f": {flipped.cause}" * bool(flipped.cause))
+        )
+        examples[flipped.task_id]["example"] = flipped.trial
+    for task in comparison.reuse.reached if comparison.reuse else ():
+        trials = f"{task.trials:,} of {counted(task.of, 'trial')}"
+        said.append(
+            (task.task_id, "reached", f"The model saw something new in {trials}, first at {place_of(task.divergence)}")
+        )
+        examples[task.task_id] |= {
+            "example": task.trial,
+            "divergence": task.divergence if task.divergence.where else None,
+        }
     rows: dict[str, dict[str, Any]] = {}
     for task_id, status, detail in sorted(said, key=lambda each: [*_ORDER, each[1]].index(each[1])):
-        row = rows.setdefault(task_id, {"task_id": task_id, "statuses": [], "details": []})
-        row["statuses"].append(status)
+        row = rows.setdefault(task_id, {"task_id": task_id, "statuses": [], "details": [], **examples[task_id]})
+        row["statuses"] += [status] * (status not in row["statuses"])
         row["details"] += [detail] * bool(detail)
     return list(rows.values())
 

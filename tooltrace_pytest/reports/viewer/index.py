@@ -118,7 +118,8 @@ class Index:
     ) -> dict[str, Any]:
         """`unfinished` names the sweeps that may still be running, which are not judged yet."""
         judged = [each for each in summaries if each.sweep_id not in unfinished]
-        latest = [each for each in summaries if each.sweep_id == summaries[-1].sweep_id]
+        ordinary = [each for each in summaries if each.is_ordinary] or summaries
+        latest = [each for each in summaries if each.sweep_id == ordinary[-1].sweep_id]
         ranked = {sweep_id: each for sweep_id, each in sweeps.showdowns().items() if sweep_id not in unfinished}
         return {
             "framework_version": FRAMEWORK_VERSION,

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tooltrace_pytest.api.errors import BundleError
+from tooltrace_pytest.reports.viewer.findings import BlameView
 from tooltrace_pytest.results.alignment import Conduct, Pair, aligned
 from tooltrace_pytest.results.bundles.store import Bundle
 from tooltrace_pytest.results.causes import stored_cause
@@ -27,7 +28,7 @@ def conduct_at(path: Path) -> Conduct:
 
 
 def beside_passes(
-    bundle: Bundle, passes: Sequence[Pass], read: Callable[[Path], Conduct] = conduct_at
+    bundle: Bundle, passes: Sequence[Pass], blame: BlameView | None, read: Callable[[Path], Conduct]
 ) -> dict[str, Any] | None:
     """The best pass to look at comes first."""
     failing, known = Conduct.of(bundle), {}
@@ -36,23 +37,31 @@ def beside_passes(
             known[read(each.path)] = each
     if not known:
         return None
-    slip = find_slip(failing, list(known)[:PASSES_COMPARED])
     best = next((each for each in known if known[each].is_paired), None) or closest(failing, list(known))
-    cause = stored_cause(bundle)
-    title, evidence = "No step can be blamed from these trials alone", []
-    if slip:
-        title, evidence = slip.title, [slip.evidence]
-    elif cause and cause.ended_early:
-        title, evidence = "The failing trial ended early", ["No call before that can be blamed."]
-    elif all(pair.relation == "same" for pair in aligned(best, failing)):
-        title, evidence = "Both trials made the same calls", ["Compare their answers and their changes."]
-    else:
-        evidence = ["Their calls differ, but passes may differ as much from each other."]
+    slip, (title, *evidence) = _finding(bundle, failing, list(known)[:PASSES_COMPARED], best, blame)
     return {
         "title": title,
         "evidence": evidence,
         "passes": [_lined_up(each, known[each], failing, slip) for each in sorted(known, key=lambda e: e is not best)],
     }
+
+
+def _finding(
+    bundle: Bundle, failing: Conduct, passes: Sequence[Conduct], best: Conduct, blame: BlameView | None
+) -> tuple[Slip | None, list[str]]:
+    """The step to mark, then a title and its evidence. What was found by experiment comes before what is inferred."""
+    if blame and blame.is_decided:
+        call = failing.calls[blame.call - 1] if blame.call else None
+        return Slip(call.index, call.tool, False, "", "") if call else None, blame.findings[:1]
+    if bundle.result.reuse and bundle.result.reuse.cause:
+        return None, ["It failed on the replies that passed before, so the cause is in the code"]
+    if slip := find_slip(failing, passes):
+        return slip, [slip.title, slip.evidence]
+    if (cause := stored_cause(bundle)) and cause.ended_early:
+        return None, ["The failing trial ended early", "No call before that can be blamed."]
+    if all(pair.relation == "same" for pair in aligned(best, failing)):
+        return None, ["Both trials made the same calls", "Compare their answers and their changes."]
+    return None, ["No step can be blamed from these trials alone", "Passes may differ as much from each other."]
 
 
 def _lined_up(passing: Conduct, where: Pass, failing: Conduct, slip: Slip | None) -> dict[str, Any]:

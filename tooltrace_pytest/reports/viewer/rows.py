@@ -48,6 +48,7 @@ class Row(NamedTuple):
             result.usage.cost_usd,
             seed=result.seed,
             run_id=result.run_id if result.success else None,
+            paired_run_id=result.reuse.run_id if result.reuse else None,
         )
 
 

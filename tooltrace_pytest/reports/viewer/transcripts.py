@@ -14,6 +14,7 @@ from tooltrace_pytest.api.results import EvalResult
 from tooltrace_pytest.api.text import head
 from tooltrace_pytest.api.traces import TraceEvent, recorded_answer
 from tooltrace_pytest.reports.trials import StoredTrial
+from tooltrace_pytest.reports.viewer.findings import blame_of, reuse_view
 from tooltrace_pytest.reports.viewer.pairs import Pass, beside_passes, conduct_at
 from tooltrace_pytest.results.alignment import Conduct
 from tooltrace_pytest.results.bundles.store import Bundle
@@ -64,8 +65,14 @@ def transcript_of(
     bundle = Bundle(path)
     try:
         trial = StoredTrial(bundle.result, None, bundle.result.agent, bundle)
-        beside = beside_passes(bundle, passes, read) if passes else None
-        return {**_conduct(trial, _SHOWN_ELSEWHERE), **_grading(trial), "beside": beside}
+        blame, reuse = blame_of(bundle) if trial.result.outcome == "failed" else None, trial.result.reuse
+        return {
+            **_conduct(trial, _SHOWN_ELSEWHERE, blame.step if blame else None),
+            **_grading(trial),
+            "beside": beside_passes(bundle, passes, blame, read) if passes else None,
+            "blame": blame._asdict() if blame else None,
+            "reuse": reuse_view(reuse) if reuse else None,
+        }
     except BundleError as error:
         return {"problem": str(error).removeprefix(f"{path}: ")}
 
@@ -88,8 +95,10 @@ def transcript_to_label(path: Path) -> dict[str, Any]:
         return {"problem": str(error).removeprefix(f"{path}: ")}
 
 
-def _conduct(trial: StoredTrial, left_out: Collection[str]) -> dict[str, Any]:
+def _conduct(trial: StoredTrial, left_out: Collection[str], blamed: int | None = None) -> dict[str, Any]:
     steps = timeline_of(trial.events, left_out)
+    for turn in [step for step in steps if step.kind == "model_turn"][blamed - 1 : blamed] if blamed else ():
+        turn.labels.append("blamed")
     if not any(step.kind == "task_start" for step in steps) and (objective := trial.task.get("objective")):
         steps.insert(0, _other("task_start", {"prompt": objective}, None))  # ToolTrace Bench's lack it.
     if steps and steps[-1].kind == "agent_message":  # It is stamped after scoring, which is not the agent's time.

@@ -94,6 +94,7 @@ const TONES = {
   denied: "bad",
   missed: "bad",
   confirmed: "bad",
+  blamed: "bad",
   missing: "bad",
   "not measured": "doubt",
   suspect: "doubt",

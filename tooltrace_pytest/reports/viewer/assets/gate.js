@@ -18,7 +18,7 @@ function gateRow(group, { task_id, statuses, details, divergence, example }) {
   ];
 }
 
-function gateCard({ current, task_rows, source }) {
+function gateCard({ current, task_rows, source, reuse }) {
   const draw = (rows) =>
     table(
       "table.gate",
@@ -26,5 +26,7 @@ function gateCard({ current, task_rows, source }) {
       rows.map((row) => gateRow(current, row)),
     );
   const title = source === "report" ? "Task by task" : "The gate, task by task";
-  return task_rows.length > 0 && card(title, null, paged("gate", task_rows, 10, draw));
+  const notes = reuse.map((line) => h("p.note", capital(line)));
+  const list = task_rows.length > 0 && paged("gate", task_rows, 10, draw);
+  return (list || reuse.length > 0) && card(title, null, list, notes.length > 0 && h("div.footnotes", notes));
 }

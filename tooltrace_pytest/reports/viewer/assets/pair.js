@@ -80,10 +80,11 @@ async function pairView({ trial, query }) {
       `section.banner.${marked == null ? "none" : "bad"}`,
       options.length > 1 && h("div.actions", select("beside", "Beside", options, name, choose)),
       h("p", taskLink(trial.group, trial.task.id)),
-      h("h1", { tabindex: -1 }, failing.beside.title),
+      h("h1", { tabindex: -1 }, capital(failing.beside.title)),
       failing.beside.evidence.map((line) => h("p", capital(line))),
       h("p.note", trial.cause),
     ),
+    blameCard(trial, failing),
     reuseCard(failing),
     h(
       "section.card.paired",

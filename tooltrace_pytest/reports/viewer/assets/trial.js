@@ -84,9 +84,9 @@ function reuseCard({ reuse }) {
 }
 
 function blameCard(trial, { blame }) {
-  const lines = blame?.findings.map((line) => h("p", capital(line)));
-  const link = blame?.call && h("a", { href: trialHref(trial, { call: blame.call }) }, "Open that step");
-  return blame && card("What blame found", "By running the trial again from each step", lines, link);
+  if (!blame) return null;
+  const link = blame.call && h("p", h("a", { href: trialHref(trial, { call: blame.call }) }, "Open that step"));
+  return card("What blame found", "By running the trial again from its steps", block(blame.findings.join("\n")), link);
 }
 
 function factsCard(trial, transcript) {
