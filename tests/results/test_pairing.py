@@ -78,6 +78,16 @@ def test_a_task_that_the_change_reached_and_broke_is_confirmed_live():
     assert (outcome(comparison).status, planned, calls > planned) == ("red", 10, True)
 
 
+def test_a_broken_task_with_too_poor_a_baseline_to_accuse_it_keeps_the_build_from_green():
+    before, suspects = [Code(0.5), *[Code(1.0)] * 39], 0
+    for seed in range(12):
+        comparison, _, _ = gated(Random(seed), before, changed(before, {0}, changed_from=1, new_rate=0))
+        if comparison.metrics[0].delta < -1.5 / 200:
+            assert outcome(comparison).status != "green"
+            suspects += comparison.task_verdicts[0].verdict == "suspect"
+    assert suspects
+
+
 def test_where_every_first_request_differs_the_comparison_is_that_of_a_live_sweep():
     before = [Code(0.8)] * 5
     now = changed(before, range(5), changed_from=0, new_rate=0.5)

@@ -30,6 +30,7 @@ _WORTH_A_LOOK = 0.15
 _WORTH_A_ROUND = 0.02  # In a sequential sweep, a suspect keeps every task running.
 _WORTH_NAMING = 0.01
 _PESSIMISM = 1.5
+_LEAST_FALLS = 2
 _REPEATS_FOR_A_RUN = 5  # A repeat asks no model, so a task may have more of those than of live trials.
 _JUDGED_FIELDS = {"success", "limited", *(METRICS[name].field for name in _EFFORTS)}
 
@@ -113,6 +114,8 @@ class TaskRule:
             elif flips.wanted or flips.verdict == "regressed":
                 verdict, follows = None, tuple((position, True) for position in flips.wanted)
             verdict = _with_flips(verdict, flips, task_id, old, new)
+        elif verdict is None and "success_rate" in self._weights and _has_only_fallen(new):
+            verdict = _verdict(task_id, old, new, 0, _rate_test(METRICS["success_rate"], 1, old, new), "suspect")
         return Ruling(verdict, len(new.confirmations) + len(follows) if follows else 0, follows)
 
     def _by_flips(self, new: TaskRecord, repeats: Trials) -> FlipRuling | None:
@@ -266,6 +269,12 @@ def _verdict(
         confirmation_runs=extra,
         detail=detail,
     )
+
+
+def _has_only_fallen(task: TaskRecord) -> bool:
+    """The tasks that a change did not reach clear the suite so easily that one which it broke could hide among them."""
+    changes = [change for _, change in changes_in_success(task.trials) if change]
+    return not task.passed and len(changes) >= _LEAST_FALLS
 
 
 def _with_flips(
