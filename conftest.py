@@ -19,14 +19,13 @@ def pytest_addoption(parser):
 
 def pytest_ignore_collect(collection_path, config):
     """The starter tasks run without the packages that our tests import."""
-    only_tasks = config.getoption("markexpr") == "tooltrace"
+    only_tasks = config.getoption("markexpr") == "tooltrace" or config.getoption("tooltrace_launched")
     return True if only_tasks and collection_path.is_relative_to(config.rootpath / "tests") else None
 
 
-def pytest_collection_modifyitems(config, items):
-    for item in items:
-        if item.get_closest_marker("heavy") and not config.getoption("heavy"):
-            item.add_marker(pytest.mark.skip(reason="slow, or needs gigabytes; run with --heavy"))
+def pytest_itemcollected(item):
+    if item.get_closest_marker("heavy") and not item.config.getoption("heavy"):
+        item.add_marker(pytest.mark.skip(reason="slow, or needs gigabytes; run with --heavy"))
 
 
 class OwnTrials:

@@ -8,8 +8,9 @@ import hashlib
 import json
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tooltrace_pytest.tasks.folder import read_folder
 
@@ -41,9 +42,14 @@ def key_of(file: Path) -> str:
     return digest.hexdigest()[:32]
 
 
+@cache
+def _index() -> dict[str, dict[str, Any]]:
+    return dict(json.loads(INDEX.read_bytes()))
+
+
 def indexed_tasks(files: Iterable[Path]) -> dict[Path, IndexedTask]:
     """Those of the files that are as they were when the index was written."""
-    index, found = json.loads(INDEX.read_bytes()), {}
+    index, found = _index(), {}
     for file in files:
         with suppress(OSError, ValueError):  # Loading it will say what is wrong.
             if fields := file.is_file() and index.get(key_of(file)):

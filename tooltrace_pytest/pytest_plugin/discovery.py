@@ -10,7 +10,6 @@ from typing import Any
 
 import pytest
 
-from tooltrace_pytest.api.defaults import RESULTS_FOLDER
 from tooltrace_pytest.pytest_plugin.options import NAMES
 from tooltrace_pytest.tasks.path_ids import id_from_path
 
@@ -43,18 +42,20 @@ def holds_marked_tests(path: Path) -> bool:
 
 def files_of_marked_tests(config: pytest.Config) -> Iterator[Path]:
     """Those that pytest would collect, found without importing any."""
-    skipped, names = config.getini("norecursedirs"), config.getini("python_files")
+    names = config.getini("python_files")
+
+    def is_ignored(path: Path) -> bool:
+        return bool(config.hook.pytest_ignore_collect(collection_path=path, config=config))
+
     for start in [
         each for pattern in config.getini("testpaths") or ["."] for each in glob.glob(pattern, root_dir=config.rootpath)
     ]:
         top = Path(os.path.abspath(config.rootpath / start))
         for folder, folders, files in os.walk(top) if top.is_dir() else [(str(top.parent), [], [top.name])]:
-            inner = [Path(folder, each) for each in folders if not each.endswith((".tooltrace", RESULTS_FOLDER))]
-            folders[:] = sorted(
-                each.name for each in inner if not any(map(each.match, skipped)) and not (each / "pyvenv.cfg").exists()
-            )
+            folders[:] = sorted(each for each in folders if not is_ignored(Path(folder, each)))
             tests = (Path(folder, each) for each in sorted(files) if each.endswith(".py"))
-            yield from (each for each in tests if any(map(each.match, names)) and holds_marked_tests(each))
+            marked = (each for each in tests if any(map(each.match, names)) and holds_marked_tests(each))
+            yield from (each for each in marked if not is_ignored(each))
 
 
 def has_remote_workers(config: pytest.Config) -> bool:

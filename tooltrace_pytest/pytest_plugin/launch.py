@@ -137,8 +137,8 @@ class WithPythonTasks:
 class IndexedTasks:
     """A plugin for a command that only lists tasks. Those that it is given from the index get no items."""
 
-    found: list[tuple[IndexedTask, list[str]]] = field(default_factory=list)
-    """Each with the programs that it needs and this machine lacks."""
+    found: list[tuple[IndexedTask, list[str], str | None]] = field(default_factory=list)
+    """Each with the programs that it needs and this machine lacks, and its file if that is the project's."""
 
 
 def collect_tasks(

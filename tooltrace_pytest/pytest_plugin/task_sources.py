@@ -1,6 +1,7 @@
 """Where a run's tasks come from: the project's folders, the paths given, and installed packs."""
 
-from collections.abc import Generator, Iterable, Iterator, Sequence
+import os
+from collections.abc import Collection, Generator, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,8 @@ class TaskSources:
         self._wanted_in_files = discovery.written_ids(self._wanted)
         self._seen: list[Path] = []
         self._test_files: set[Path] = set()
+        self._is_searching = False
+        self._own_in_index: set[str] = set()
         only_reads_tasks = any(
             config.getoption(name, False) for name in ("collectonly", "setuponly", "tooltrace_audit")
         )
@@ -58,7 +61,7 @@ class TaskSources:
         walked = [discovery.path_of(config, each) for each in arguments if "::" not in each]
         unreached = [root for root in self._roots if not any(_walk_reaches(start, root) for start in walked)]
         if self._tasks_only and self._takes_tests:
-            marked = discovery.files_of_marked_tests(config)
+            marked = self._marked_files()
             inside = [each for each in marked if not self._settings.path or any(map(each.is_relative_to, self._roots))]
             self._test_files = {*inside, *(each for each in self._roots if each.suffix == ".py")}
             unreached += sorted(
@@ -66,9 +69,17 @@ class TaskSources:
             )
         config.args = [*arguments, *map(str, unreached)] or [str(config.rootpath)]
 
+    def _marked_files(self) -> list[Path]:
+        self._is_searching = True  # Our own hook would hide them all.
+        try:
+            return list(discovery.files_of_marked_tests(self._config))
+        finally:
+            self._is_searching = False
+
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         if (
             self._tasks_only
+            and not self._is_searching
             and collection_path not in self._test_files
             and (not (self._roots or self._test_files) or collection_path.suffix == ".py")
         ):
@@ -82,7 +93,7 @@ class TaskSources:
         named = {file_path, file_path.parent} & set(self._settings.path) - {self._config.rootpath}
         if not discovery.is_dataset(file_path) if named else discovery.is_task_file(self._config, file_path):
             self._seen += [file_path] * bool(self._wanted)
-            if self._may_be_wanted(file_path):
+            if self._may_be_wanted(file_path) and not self._list_from_index(parent.session, [file_path], None):
                 return TaskFile.from_parent(parent, path=file_path, source=file_path, wanted=self._wanted)
         return None
 
@@ -107,7 +118,7 @@ class TaskSources:
         yield
 
     def _add_installed(self, session: pytest.Session, items: list[pytest.Item]) -> None:
-        settings, own = self._settings, task_ids(items)
+        settings, own = self._settings, task_ids(items) | self._own_in_index
         if settings.path and not (own or self._seen):
             raise TaskError(f"there is no task file in {', '.join(map(shown_path, settings.path))}")
         registry = self._worker.registry_at(session, self._config.rootpath)
@@ -136,7 +147,7 @@ class TaskSources:
             known |= {f"{pack}/{file.stem}" for file, pack in everywhere.items()}
             known |= {task.id for tasks in made.values() for task in tasks}
             hint = did_you_mean(task_id, known - {task_id})
-            if not (hint or self._takes_tests) and any(discovery.files_of_marked_tests(self._config)):
+            if not (hint or self._takes_tests) and self._marked_files():
                 hint = " in a task file, and this command takes no Python task"
             raise TaskError(f"there is no task {task_id!r}{hint}")
         files = self._worker.task_files
@@ -147,8 +158,11 @@ class TaskSources:
         if self._wanted:
             keep_items(items, lambda item: not TaskItem.of(item) or not self._wanted.isdisjoint(_selectors([item])))
 
-    def _list_from_index(self, session: pytest.Session, files: Iterable[Path], own: set[str]) -> set[Path]:
-        """Returns the files that need not be loaded: none, if the project could drop a task or make one invalid."""
+    def _list_from_index(self, session: pytest.Session, files: Collection[Path], own: set[str] | None) -> set[Path]:
+        """Returns the files that need not be loaded: none, if the project could drop a task or make one invalid.
+
+        `own` has the ids of the project's tasks, and is None if the files are among those, as in our own checkout.
+        """
         config, settings = self._config, self._settings
         if (listing := given_plugin(config, IndexedTasks)) is None:
             return set()
@@ -157,17 +171,24 @@ class TaskSources:
             any((settings.task, settings.limit, settings.shard, settings.resumed, settings.replayed))
             or any(each.endswith("conftest.py") for each in choosers)
             or not (tasks := indexed_tasks(files))
-            or not self._worker.registry_at(session, config.rootpath).keeps_built_ins()
+            or not self._worker.registry_at(
+                session, min(files).parent if own is None else config.rootpath
+            ).keeps_built_ins()
         ):
             return set()
         # Of two files with one id, the second is loaded, and so refused.
         known = self._worker.task_files
-        first = {file for file, task in tasks.items() if known.setdefault((task.id, True), file) == file}
+        first = {file for file, task in tasks.items() if known.setdefault((task.id, own is not None), file) == file}
         listing.found += [
-            (task, missing_programs(task, settings.sandbox, settings.image))
+            (
+                task,
+                missing_programs(task, settings.sandbox, settings.image),
+                os.path.relpath(file, config.rootpath) if own is None else None,
+            )
             for file, task in tasks.items()
-            if file in first and task.id not in own
+            if file in first and task.id not in (own or ())
         ]
+        self._own_in_index |= {tasks[file].id for file in first if own is None}
         return first
 
     def _named_packs(self, registry: Registry, *, project_has_tasks: bool) -> list[str]:

@@ -95,3 +95,19 @@ def test_the_projects_task_replaces_an_indexed_one_of_its_id(project, library_co
     project.task(TASK_WITH_FOLDER)
     tasks = project.cli("tasks", "--json", "--pack=builtin").json
     assert [task["category"] for task in tasks if task["id"] == TASK_WITH_FOLDER] == ["demo"]
+
+
+def test_copies_of_built_in_tasks_in_the_project_are_listed_from_the_index_as_its_own(project):
+    pack = shutil.copytree(BUG_FIXING, project.root / "packs/bug-fixing")
+    indexed = project.cli("tasks", "--json").json
+    for file in pack.glob("*.yaml"):
+        file.write_text(file.read_text() + "\n# Edited.\n")
+    assert indexed == project.cli("tasks", "--json").json
+    assert {task["file"].rpartition("/")[0] for task in indexed} == {"packs/bug-fixing"}
+
+
+def test_a_command_imports_no_marked_test_that_pytest_is_told_to_ignore(project):
+    project.task()
+    project.write("conftest.py", "collect_ignore = ['old']")
+    project.write("old/test_old.py", "import missing, pytest\n\n@pytest.mark.tooltrace\ndef test_old(): pass")
+    assert [task["id"] for task in project.cli("tasks", "--json").json] == ["demo/answer"]

@@ -52,7 +52,7 @@ def list_tasks(options: Mapping[str, Option], category: str | None) -> Listing:
     session = collect_tasks(options, with_python=True, plugins=[] if ask_agent else [indexed])
     require_valid_tasks(session)
     found = [listed(each, ask_agent=ask_agent) for each in {each.task.id: each for each in session.tasks}.values()]
-    found += [_listed(task, missing) for task, missing in indexed.found]
+    found += [_listed(*each) for each in indexed.found]
     chosen = [each for each in found if not category or each.category.lower() == category.lower()]
     if category and not chosen:
         known = sorted({each.category for each in found})
