@@ -1,6 +1,7 @@
 """The printed commands against the real programs. Each has an environment of its own, named by a variable.
 
 Every program runs with its client in a network namespace that has only loopback: Phoenix listens on all interfaces.
+That needs root and busybox. Phoenix 20.26.1 needs opentelemetry-instrumentation>=0.50b0 and opentelemetry-sdk<1.45.
 """
 
 import json
