@@ -12,7 +12,7 @@ def _own_threshold():
     gc.set_threshold(*before)
 
 
-@pytest.mark.parametrize(("users", "ours"), [(700, 50_000), (90_000, 90_000), (0, 0)])
+@pytest.mark.parametrize(("users", "ours"), [(700, 150_000), (200_000, 200_000), (0, 0)])
 def test_the_collector_never_runs_more_often_than_the_user_set_and_is_put_back(users, ours):
     gc.set_threshold(users)
     put_back = collect_less_often()

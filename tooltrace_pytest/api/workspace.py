@@ -98,6 +98,10 @@ class Workspace:
 
     def stat(self, path: str, *, follow: bool = True) -> os.stat_result | None:
         """Facts about whatever is at `path`, or None when nothing is."""
+        if follow and "/" not in path:  # Then only a link needs resolving, and one look tells.
+            facts = self.stat(path, follow=False)
+            if not (facts and stat.S_ISLNK(facts.st_mode)):
+                return facts
         try:
             with self._parent(path, follow=follow) as (folder, name):
                 return os.lstat(name, dir_fd=folder)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-_YOUNG_OBJECTS = 50_000
+_YOUNG_OBJECTS = 150_000  # More than 100 trials in flight hold, or each wave of them would be scanned.
 _BYTES_BETWEEN_COLLECTIONS = 8 * 2**20
 _uncollected_bytes = 0
 

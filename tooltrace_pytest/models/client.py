@@ -26,7 +26,7 @@ from tooltrace_pytest.models.prices import Pricer
 from tooltrace_pytest.models.replies import Exchange, Json, Reply, Usage, WireFormat
 from tooltrace_pytest.models.request_defaults import OutgoingRequest, ServerSupport
 from tooltrace_pytest.models.side_routes import SideRoute
-from tooltrace_pytest.models.silence import SilenceWatch
+from tooltrace_pytest.models.silence import SilenceTimer, SilenceWatch
 
 if TYPE_CHECKING:
     from tooltrace_pytest.models.transport import Response, Transport
@@ -158,6 +158,7 @@ class ModelClient:
         self._config = config
         self._limiter = Limiter()
         self._transport: Transport | None = None
+        self._silence_timer: SilenceTimer
 
     async def aclose(self) -> None:
         transport, self._transport = self._transport, None
@@ -211,6 +212,7 @@ class ModelClient:
         with caller.waiting():
             from tooltrace_pytest.models.transport import Transport
 
+            self._silence_timer = SilenceTimer()
             config, method = self._config, self._side_route.method if self._side_route else "POST"
             self._transport = Transport(
                 self._endpoint,
@@ -269,7 +271,7 @@ class ModelClient:
 
     async def _post(self, transport: "Transport", request: _Request, caller: Caller) -> "Response":
         """Sends again at once if the server refuses one of our defaults."""
-        started, silence, response = time.perf_counter(), SilenceWatch(caller), None
+        started, silence, response = time.perf_counter(), SilenceWatch(caller, self._silence_timer), None
         try:
             while response is None:
                 try:

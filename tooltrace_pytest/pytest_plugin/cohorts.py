@@ -98,6 +98,7 @@ class Cohorts:
             jobs = self._jobs[item] = worker.jobs(
                 task.task, task.registry, task.agent_name, agent, config, make_sandbox
             )
+            jobs.fingerprint = task.entry.fingerprint
         return jobs
 
     def test_jobs(self, item: pytest.Item) -> JobFactory:

@@ -24,6 +24,8 @@ _CARRIED = (
     "executor",
     "varies",
 )
+_FLAGS = pytest.StashKey[dict[str, list[str]]]()
+"""By the cell of the matrix."""
 
 
 class RerunCommands:
@@ -41,7 +43,18 @@ class RerunCommands:
 
 
 def _command_start(item: pytest.Item) -> str:
-    config, entry = item.config, item.stash[TaskItem.KEY].entry
+    slot, redact = item.stash[TaskItem.KEY], item.config.stash[WORKER].redactor.text
+    flags = item.config.stash.setdefault(_FLAGS, {})
+    if slot.cell not in flags:
+        flags[slot.cell] = _flags(item.config, slot.cell)
+    # pytest selects by name, and a unittest method's has no agent or cell.
+    name = item.nodeid.partition("::")[2]
+    name = name if item.nodeid.endswith(item.name) else name.partition("[")[0]
+    target = f"{os.path.relpath(item.path)}::{name}" if slot.entry.file else slot.entry.task_id
+    return shlex.join(map(redact, ["pytest", target, *flags[slot.cell]]))
+
+
+def _flags(config: pytest.Config, cell: str) -> list[str]:
     worker = config.stash[WORKER]
     options = {name: config.getoption(f"tooltrace_{name}", None) for name in _CARRIED}
     for name in CONFIGS:
@@ -58,11 +71,6 @@ def _command_start(item: pytest.Item) -> str:
     flags += ["--tooltrace-run-code"] * worker.settings.run_code
     if worker.settings.reuse:
         flags += [f"--tooltrace-baseline={worker.settings.reuse_from}", "--tooltrace-reuse"]
-    if cell := item.stash[TaskItem.KEY].cell:
+    if cell:
         flags += matrix_flags(worker.settings.cells[cell])
-    # pytest selects by name, and a unittest method's has no agent or cell.
-    name = item.nodeid.partition("::")[2]
-    name = name if item.nodeid.endswith(item.name) else name.partition("[")[0]
-    target = f"{os.path.relpath(item.path)}::{name}" if entry.file else entry.task_id
-    words = ["pytest", target, *flags, f"--tooltrace-seed={worker.settings.seed}"]
-    return shlex.join(map(worker.redactor.text, words))
+    return [*flags, f"--tooltrace-seed={worker.settings.seed}"]

@@ -1,7 +1,9 @@
 """A running sweep's hold on its results folder."""
 
+import os
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 from tooltrace_pytest.api.defaults import RESULTS_FOLDER
 from tooltrace_pytest.api.errors import BundleError
@@ -119,10 +121,9 @@ class ResultsFolder:
         """A trial that was measured before is never run again. Any other bundle in its place is set aside."""
         kept = {}
         for index in indices if key in self.entries else ():
-            path = self._settings.out / self.entries[key].bundle_name(index)
-            if not path.exists():
+            if not os.path.exists(place := f"{self._settings.out}/{self.entries[key].bundle_name(index)}"):
                 continue
-            bundle = Bundle(path)
+            bundle = Bundle(path := Path(place))
             try:
                 bundle.verify()
                 if bundle.result.success is not None:

@@ -168,7 +168,8 @@ def _trace(record: TrialRecord, result: EvalResult, scoring: Scoring) -> bytes:
         "network_policy": task.network_policy,
         "prompt": redactor.text(prepared.prompt),
     }
-    about = {"case": _small(task.inputs.case), "drawn": _small(task.inputs.drawn), "rerun": record.job.request.rerun}
+    inputs = prepared.inputs
+    about = {"case": _small(inputs.case), "drawn": _small(inputs.drawn), "rerun": record.job.request.rerun}
     start |= {name: redactor.data(value) for name, value in about.items() if value}
     happened: list[Event] = list(record.recorder.events)
     if record.ending.answer is not None:
@@ -183,6 +184,8 @@ def _trace(record: TrialRecord, result: EvalResult, scoring: Scoring) -> bytes:
 
 def _small(values: dict[str, Any]) -> dict[str, Any]:
     """As JSON's types. A large value is in the task already."""
+    if not values:
+        return {}
     texts = {name: json.dumps(value, default=str, skipkeys=True) for name, value in values.items()}
     return {name: json.loads(text, parse_constant=str) for name, text in texts.items() if len(text) <= _LARGEST_INPUT}
 

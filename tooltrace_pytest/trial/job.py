@@ -126,6 +126,8 @@ class JobFactory:
     folder: Path | None = None
     withheld_variables: Sequence[str] = ()
     has_user_code: bool = True
+    fingerprint: str | None = None
+    """That of `task`, if it is known already."""
     _latest: tuple[PreparedTask, Toolset] | None = field(default=None, repr=False)
 
     def job(self, request: TrialRequest | None = None) -> Job:
@@ -147,6 +149,8 @@ class JobFactory:
         if not (self._latest and self._latest[0].as_written is task):
             choices: dict[str, Any] = {"only_code": sweep.run_code, "sandbox": sweep.sandbox, "folder": self.folder}
             prepared = PreparedTask(task, self.registry, sweep.redactor, self.withheld_variables)
+            if task is self.task and self.fingerprint:
+                prepared.fingerprint = self.fingerprint
             task = prepared.task
             self._latest = prepared, Toolset(task, self.registry, self.agent_name, self.agent.provider, **choices)
         prepared, toolset = self._latest

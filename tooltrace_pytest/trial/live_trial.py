@@ -401,8 +401,11 @@ class LiveTrial:
         tokens = turn.tokens.total_tokens if turn.tokens else None
         self._tokens += tokens or 0
         self._cost += turn.cost_usd or turn.min_cost_usd or 0
-        self._enforce("token_limit", tokens, self._tokens, self.task.max_tokens, sweep.max_tokens)
-        self._enforce("cost_limit", turn.cost_usd, self._cost, self.task.max_cost_usd, sweep.max_cost)
+        task = self.task
+        if task.max_tokens or sweep.max_tokens:
+            self._enforce("token_limit", tokens, self._tokens, task.max_tokens, sweep.max_tokens)
+        if task.max_cost_usd or sweep.max_cost:
+            self._enforce("cost_limit", turn.cost_usd, self._cost, task.max_cost_usd, sweep.max_cost)
 
     def record_abandoned(self, usd: float | None, *, estimated: bool) -> None:
         if usd and self.job.sweep.meter:

@@ -49,6 +49,7 @@ class PreparedTask:
             metadata = task.metadata.model_copy(update={"env_allowlist": granted})
             self.task = task.model_copy(update={"metadata": metadata})
         self.registry = registry
+        self.inputs = self.task.inputs
         self.pack = registry.pack_of(task)
         self.files = task.starting_files()
         every = self._checks()

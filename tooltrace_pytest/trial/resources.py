@@ -50,7 +50,7 @@ class TrialResources:
         return made
 
     def may_have_run_commands(self) -> bool:
-        return any(each.isolation().sandbox != "unused" for each in self._sandboxes)
+        return bool(self.container) or any(each.isolation().sandbox != "unused" for each in self._sandboxes)
 
     def agents_sandbox(self, **grants: Any) -> Sandbox:
         self.own_sandbox = self.sandbox(**grants)

@@ -7,7 +7,7 @@ import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -71,10 +71,15 @@ class Scoring(BaseModel):
 
 
 def bundle_name(task_id: str, agent: str, run_id: str) -> str:
+    return f"{task_id.replace('/', '-')}-{_safe_in_name(agent)}-{run_id}{SUFFIX}"
+
+
+@lru_cache(maxsize=64)
+def _safe_in_name(agent: str) -> str:
     safe_agent = re.sub(r"[^A-Za-z0-9_.-]", "_", agent)
     if len(safe_agent) > 40:
         safe_agent = safe_agent[:31] + "-" + hashlib.sha256(agent.encode()).hexdigest()[:8]
-    return f"{task_id.replace('/', '-')}-{safe_agent}-{run_id}{SUFFIX}"
+    return safe_agent
 
 
 def shown_path(path: Path) -> str:
