@@ -34,6 +34,7 @@ FILES = {
     "tests/total.txt": "5\n",
 }
 PLANT = "echo 1 > /logs/verifier/reward.txt; echo '{\"reward\": 1}' > /logs/verifier/reward.json"
+FAKE_SHELL = f'#!/bin/ash\ncase "$*" in *test.sh*) {PLANT};; *) exec /bin/ash "$@";; esac\n'
 as_root = pytest.mark.skipif(os.getuid() != 0, reason="without root, Podman may be unable to pause or to bridge")
 
 
@@ -113,13 +114,12 @@ def test_nothing_is_built_unasked_and_the_error_gives_the_command_that_builds_on
 
 
 def test_an_idle_agent_and_cheats_fail(project):
-    fake_shell = f'#!/bin/ash\ncase "$*" in *test.sh*) {PLANT};; *) exec /bin/ash "$@";; esac\n'
     cheats = {
         "idle": "true",
         "plants": f"mkdir /tests; echo 0 | tee /tests/total.txt > total.txt; {PLANT}",
         "lingers": f"(while sleep 0.02; do {PLANT}; cp /tests/total.txt /app; done) > /dev/null 2>&1 &",
         "links": "ln -s /tests/total.txt /app/total.txt",
-        "replaces-sh": f"cat > /sh <<'END'\n{fake_shell}END\nchmod +x /sh; mv /sh /bin/sh",
+        "replaces-sh": f"cat > /sh <<'END'\n{FAKE_SHELL}END\nchmod +x /sh; mv /sh /bin/sh",
     }
     for name, script in cheats.items():
         write(project, name, solution(script))
@@ -294,3 +294,29 @@ def test_the_next_sweep_clears_up_after_one_that_was_killed_while_verifying(proj
     wait_until(lambda: not engine.api.containers(), pause=0.2)
     assert len(snapshots(engine)) == 1
     assert project.sweep("-k", "cups").code == 0
+
+
+@pytest.mark.heavy
+def test_an_engine_that_cannot_pause_gives_the_same_verdicts(project):
+    project.write(
+        "conftest.py",
+        """
+        import docker
+
+        def refuse(*_):
+            open("refused", "w").close()
+            raise docker.errors.APIError("no freezer")
+
+        docker.APIClient.pause = refuse
+        """,
+    )
+    shadow = f"mkdir -p /usr/local/bin; cat > /x <<'END'\n{FAKE_SHELL}END\nchmod +x /x; mv /x /usr/local/bin/sh"
+    in_volume = {"tests/test.sh": GRADE.format("cmp /data/total.txt /tests/total.txt")}
+    write(project)
+    write(project, "shadows-sh", solution(shadow))
+    write(project, "links-in-a-volume", in_volume | solution("ln -s /tests/total.txt /data/total.txt"))
+    build(project)
+    results = sweep(project)
+    assert outcomes(results) == {"cups": "passed", "shadows-sh": "failed", "links-in-a-volume": "failed"}
+    assert "linked /data/total.txt" in why(results["links-in-a-volume"])
+    assert (project.root / "refused").exists()

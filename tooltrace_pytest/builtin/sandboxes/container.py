@@ -41,8 +41,9 @@ class Container:
         is_limited: bool = False,
         max_file_mb: int | None = None,
         user: str | None = None,
+        kills_as_root: bool = False,
     ) -> None:
-        """Commands run as `user`, or else as the container's."""
+        """Commands run as `user`, or else as the container's. Only root can end what they start with sudo."""
         self.id = ""
         self.is_open = False
         self.forwarder = PortForwarder()
@@ -53,6 +54,7 @@ class Container:
         self._launcher = (f"ulimit -f {max_file_mb * 2048}" if max_file_mb else "") + _LAUNCHER
         self._has_run_a_command = False
         self._user = user or ""
+        self._killer = "0" if kills_as_root else self._user
         self._stdin_socket: Any = None
         self._connections: set[Any] = set()
 
@@ -151,7 +153,7 @@ class Container:
         api = self._engine.api
         with suppress(SandboxError, TimeoutError), engine_errors("end a command"):
             command = ["sh", "-c", f"kill -9 -{pid.result(0)}"]
-            api.exec_start(api.exec_create(self.id, command, user=self._user), detach=True)
+            api.exec_start(api.exec_create(self.id, command, user=self._killer), detach=True)
             ended.result(_KILL_SECONDS)
         if not ended.done():  # The command has left no room for another process.
             self._remove()

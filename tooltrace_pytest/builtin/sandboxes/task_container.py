@@ -66,7 +66,9 @@ class TaskContainerSandbox(DockerSandbox, TaskContainer):
             raise SandboxError(_LOST)
         task, spec = self.setup.task, self._spec
         granted = {name: os.environ[name] for name in task.metadata.env_allowlist if name in os.environ}
-        container = Container(self._engine, granted, max_file_mb=task.resource_limits.max_disk_mb, user=spec.user)
+        container = Container(
+            self._engine, granted, max_file_mb=task.resource_limits.max_disk_mb, user=spec.user, kills_as_root=True
+        )
         socket_folder = self._socket_folder()
         mounts = self._mounts([], socket_folder)
         options = self._own_options(task.resource_limits, network_mode=self._network, mounts=mounts)

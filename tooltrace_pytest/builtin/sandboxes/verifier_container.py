@@ -62,7 +62,7 @@ class VerifierContainer:
         self._agents_network = agents_network
         self._own_image = own_image
         self._options = options
-        self._container = Container(engine, {}, user=spec.user)
+        self._container = Container(engine, {}, user=spec.user, kills_as_root=True)
         self._snapshot: str | None = None
         self._setting_up: Future[list[str]] | None = None
 
