@@ -73,20 +73,21 @@ class ContainerFiles:
                     content = original.extractfile(entry) if entry.isfile() else None
                     copy.addfile(_moved(entry, path, mode_mask=0o777 if as_artifact else 0o7777), content)
 
-    def links_below(self, folder: str) -> list[str]:
+    def links_below(self, folder: str) -> dict[str, str]:
+        """Each with the path that it names."""
         with self._downloaded(folder) as archive:
-            return [posixpath.join(folder, each.name.partition("/")[2]) for each in archive or () if each.issym()]
+            links = {f"{folder}/{each.name.partition('/')[2]}": each.linkname for each in archive or () if each.issym()}
+        return {path: _target(path, link) for path, link in links.items()}
 
     def resolve(self, path: str) -> str:
-        """Where a link leads in the end. Any other path is given back."""
+        """Where a link leads. Any other path is given back. Podman cannot follow a link out of a volume."""
         address = f"{self._api.base_url}/v{self._api.api_version}/containers/{self._container}/archive"
         with engine_errors(f"look at {path}"):
             reply = self._api.head(address, params={"path": path}, timeout=self._api.timeout)
-            if reply.status_code == _NOT_FOUND:
-                return path
-            reply.raise_for_status()
-        facts = json.loads(base64.urlsafe_b64decode(reply.headers["X-Docker-Container-Path-Stat"]))
-        return posixpath.normpath(posixpath.join(posixpath.dirname(path), facts.get("linkTarget") or path))
+            if reply.status_code != _NOT_FOUND:
+                reply.raise_for_status()
+        facts = reply.headers.get("X-Docker-Container-Path-Stat")
+        return _target(path, (facts and json.loads(base64.urlsafe_b64decode(facts)).get("linkTarget")) or path)
 
     @contextmanager
     def _uploading(self) -> Iterator[tarfile.TarFile]:
@@ -113,6 +114,10 @@ class ContainerFiles:
             file.seek(0)
             with tarfile.open(fileobj=file, mode="r:") as archive:
                 yield archive
+
+
+def _target(path: str, link: str) -> str:
+    return posixpath.normpath("/" + posixpath.join(posixpath.dirname(path), link).lstrip("/"))
 
 
 def _entry(path: str, mode: int) -> tarfile.TarInfo:

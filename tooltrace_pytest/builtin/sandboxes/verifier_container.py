@@ -121,8 +121,8 @@ class VerifierContainer:
         self._add_tests(files, emptied=[path for path in (_LOGS, *{_TESTS} & changes.keys()) if path not in volumes])
 
         named = self._named_paths(facts["Config"]["WorkingDir"] or "/")
-        in_volumes = {link for path in volumes for link in files.links_below(path)}
-        return sorted(path for path in named & {*changes, *in_volumes} if _is_the_verifiers(files.resolve(path)))
+        links = {link: target for path in volumes for link, target in files.links_below(path).items()}
+        return sorted(path for path in named & {*changes, *links} if _leads_to_the_verifiers(path, files, links))
 
     def _named_paths(self, workdir: str) -> set[str]:
         """Each word of the tests as a path, with the folders above it. Looking at every path would take minutes."""
@@ -196,6 +196,14 @@ class VerifierContainer:
 
     def _files(self, container: str) -> ContainerFiles:
         return ContainerFiles(self._engine, container, self._scratch)
+
+
+def _leads_to_the_verifiers(path: str, files: ContainerFiles, known_links: dict[str, str]) -> bool:
+    seen = set()
+    while path not in seen and not _is_the_verifiers(path):
+        seen.add(path)
+        path = known_links.get(path) or files.resolve(path)
+    return _is_the_verifiers(path)
 
 
 def _is_the_verifiers(path: str) -> bool:
