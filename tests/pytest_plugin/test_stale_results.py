@@ -102,6 +102,20 @@ def test_a_resume_is_refused_for_a_file_that_the_sweep_used_and_for_no_other(sho
     assert len(shop.bundles()) == 3
 
 
+@pytest.mark.parametrize(
+    "test",
+    [
+        "@pytest.mark.tooltrace\ndef test_it():\n    pass",
+        "def test_it(run_tooltrace):\n    run_tooltrace('demo/answer')",
+    ],
+    ids=["a task", "a single trial"],
+)
+def test_a_prompt_read_on_import_counts_when_a_test_is_run_by_name(shop, test):
+    shop.write("test_mine.py", f"import pytest, app.shared\n{test}")
+    assert shop.pytest("test_mine.py::test_it").code == 0
+    assert {"prompts/once.txt", "prompts/shared.txt"} <= code_of(shop).files.keys()
+
+
 def test_a_python_test_is_part_of_the_code(shop):
     test = "import app.late\ndef test_it(run_tooltrace):\n    run_tooltrace('demo/answer')"
     shop.write("test_mine.py", test)

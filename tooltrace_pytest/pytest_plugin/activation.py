@@ -12,10 +12,12 @@ from tooltrace_pytest.api.defaults import RESULTS_FOLDER
 from tooltrace_pytest.pytest_plugin.discovery import (
     CURRENT_ITEM,
     SELECTED_ONLY,
+    holds_single_trials,
     is_in_packs,
     is_marked_test,
     is_remote,
     names_tasks,
+    path_of,
     runs_trials,
     tasks_are_asked_for,
     workspace_folders,
@@ -41,6 +43,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
         or any(names_tasks(early_config, each) for each in given.file_or_dir)
     ):
         _collect_garbage_less_often(early_config)
+        file_watch(early_config)
+    elif any(holds_single_trials(path_of(early_config, each)) for each in given.file_or_dir):
         file_watch(early_config)
     if getattr(given, "tooltrace_replay", None):
         from tooltrace_pytest.pytest_plugin.replay_keys import keys_for_replay, set_placeholder_keys

@@ -40,6 +40,11 @@ def holds_marked_tests(path: Path) -> bool:
     return path.suffix == ".py" and re.search(_MARKS_A_TEST, _start_of(path)) is not None
 
 
+def holds_single_trials(path: Path) -> bool:
+    """As far as its text shows."""
+    return path.suffix == ".py" and re.search(rb"run_tooltrace|tooltrace_runner", _start_of(path)) is not None
+
+
 def files_of_marked_tests(config: pytest.Config) -> Iterator[Path]:
     """Those that pytest would collect, found without importing any."""
     names = config.getini("python_files")
@@ -117,7 +122,7 @@ def tasks_are_asked_for(config: pytest.Config) -> bool:
 def names_tasks(config: pytest.Config, argument: str) -> bool:
     path = path_of(config, argument)
     if "::" in argument and holds_marked_tests(path):  # Unless the ini file's agent would reach other tests.
-        return not re.search(rb"run_tooltrace|tooltrace_runner", _start_of(path))
+        return not holds_single_trials(path)
     if not path.is_dir():
         return is_task_file(config, path) if is_yaml(path) else is_task_id(config, argument)
     if is_in_packs(config, path):
