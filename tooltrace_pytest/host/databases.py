@@ -1,6 +1,6 @@
 """Which database server a process is about to use.
 
-A driver that uses Python's sockets raises the audit event `socket.connect`. The others are patched to raise `EVENT`.
+A driver that uses Python's sockets raises the audit event `socket.connect`. The others are patched to raise one.
 """
 
 import os
@@ -11,11 +11,9 @@ from contextvars import ContextVar
 from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
+from tooltrace_pytest.host.audit_events import USE_DATABASE
 from tooltrace_pytest.host.database_kinds import KINDS
 from tooltrace_pytest.host.patches import Patches, Wrapper
-
-EVENT = "tooltrace.use_database"
-"""Its argument is a `Database`."""
 
 _BY_PORT = {port: name for name, kind in KINDS.items() for port in kind.ports}
 _BY_DRIVER = {driver: name for name, kind in KINDS.items() for driver in kind.drivers}
@@ -86,7 +84,7 @@ def _postgresql(parameters: Mapping[str, Any]) -> Database:
 
 def _use_unwatched(database: Database) -> None:
     """For a connection whose statements are not seen. From a maintenance database, it may drop any other."""
-    sys.audit(EVENT, database._replace(name=None) if database.name in _MAINTENANCE else database)
+    sys.audit(USE_DATABASE, database._replace(name=None) if database.name in _MAINTENANCE else database)
 
 
 def _psycopg(psycopg: ModuleType) -> list[Wrapper]:
@@ -95,7 +93,7 @@ def _psycopg(psycopg: ModuleType) -> list[Wrapper]:
     def connect(original: Any, conninfo: str, **options: Any) -> Any:
         database = _postgresql(psycopg.conninfo.conninfo_to_dict(conninfo, **options))
         if database.name not in _MAINTENANCE:
-            sys.audit(EVENT, database)
+            sys.audit(USE_DATABASE, database)
         return original(conninfo, **options)
 
     def convert_query(original: Any, cursor: Any, *arguments: Any, **options: Any) -> Any:
@@ -104,7 +102,7 @@ def _psycopg(psycopg: ModuleType) -> list[Wrapper]:
             name = (found[1].replace(b'""', b'"') if found[1] else found[2].lower()).decode(errors="replace")
         elif (name := info.dbname) not in _MAINTENANCE or re.fullmatch(_READS_CATALOG, converted.query):
             return converted
-        sys.audit(EVENT, _postgresql({"host": info.host, "port": info.port})._replace(name=name))
+        sys.audit(USE_DATABASE, _postgresql({"host": info.host, "port": info.port})._replace(name=name))
         return converted
 
     return [
@@ -138,7 +136,9 @@ def _asyncpg(connect_utils: ModuleType) -> list[Wrapper]:
 
 def _mysqlclient(connections: ModuleType) -> list[Wrapper]:
     def connect(original: Any, *arguments: Any, **options: Any) -> Any:
-        sys.audit(EVENT, Database("mysql", _port(options.get("port"), "mysql"), None, options.get("unix_socket")))
+        sys.audit(
+            USE_DATABASE, Database("mysql", _port(options.get("port"), "mysql"), None, options.get("unix_socket"))
+        )
         return original(*arguments, **options)
 
     return [Wrapper(connections.Connection, "__init__", connect)]
@@ -147,14 +147,14 @@ def _mysqlclient(connections: ModuleType) -> list[Wrapper]:
 def _mysql_connector(abstracts: ModuleType) -> list[Wrapper]:
     def configure(original: Any, connection: Any, **options: Any) -> None:
         original(connection, **options)
-        sys.audit(EVENT, Database("mysql", _port(connection.server_port, "mysql"), None, connection.unix_socket))
+        sys.audit(USE_DATABASE, Database("mysql", _port(connection.server_port, "mysql"), None, connection.unix_socket))
 
     return [Wrapper(abstracts.MySQLConnectionAbstract, "config", configure)]
 
 
 def _pyodbc(pyodbc: ModuleType) -> list[Wrapper]:
     def connect(original: Any, *arguments: Any, **options: Any) -> Any:
-        sys.audit(EVENT, Database("odbc", None))  # A data source's name may stand for any server.
+        sys.audit(USE_DATABASE, Database("odbc", None))  # A data source's name may stand for any server.
         return original(*arguments, **options)
 
     return [Wrapper(pyodbc, "connect", connect)]

@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from tooltrace_pytest.host import databases
+from tooltrace_pytest.host.audit_events import USE_DATABASE
 
 Use = Literal["read", "add", "write"]
 LOCK_FILE = f"tooltrace-{os.getuid()}.lock"
@@ -73,7 +74,7 @@ class ResourceLocks:
         def hook(event: str, arguments: tuple[Any, ...]) -> None:
             if event in handlers and not str(sys._getframe(1).f_globals.get("__name__")).startswith(_UNWATCHED_CALLERS):
                 handlers[event](*arguments)
-            elif event == databases.EVENT:
+            elif event == USE_DATABASE:
                 self._use_database(*arguments)
 
         sys.addaudithook(hook)

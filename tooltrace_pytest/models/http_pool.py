@@ -5,6 +5,7 @@ import base64
 import re
 import socket
 import ssl
+import sys
 from collections import deque
 from collections.abc import Mapping
 from typing import NamedTuple, Self
@@ -12,6 +13,7 @@ from urllib.parse import unquote, urlsplit
 
 import aiohappyeyeballs
 
+from tooltrace_pytest.host.audit_events import MODEL_CONNECTION
 from tooltrace_pytest.models.http_connection import Connection
 
 CONNECT_SECONDS = 30
@@ -118,6 +120,7 @@ class ConnectionPool:
 
     async def _connect(self) -> Connection:
         addresses, is_secure = await self._addresses(), self._first_hop.is_secure
+        sys.audit(MODEL_CONNECTION, self._first_hop.port)
         delay = _NEXT_ADDRESS_SECONDS if len(addresses) > 1 else None
         _, connection = await self._loop.create_connection(
             Connection,

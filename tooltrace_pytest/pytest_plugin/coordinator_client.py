@@ -117,6 +117,9 @@ class CoordinatorClient:
     def spend(self, usd: float) -> None:
         self.send(messages.Spent(usd))
 
+    def settle_blocking(self) -> None:
+        """Nothing can be heard while the shared loop is held up, which code that runs on it must not do."""
+
     async def settle(self) -> None:
         await self.admit(messages.MayContinue(self.new_ticket()))
 

@@ -74,12 +74,12 @@ def outage_behind(error: BaseException) -> ProviderError | None:
             return cause
         names = _names(cause)
         if names & _SDK_ERRORS:
-            status = _status(cause)
+            status = status_of(cause)
             kind = error_kind(status if status >= 400 else None, f"{cause} {getattr(cause, 'body', '')}")
             if kind is Kind.BLOCKED:
                 return None
             fatal = bool(names & _REFUSALS) or kind is Kind.FATAL
-            if fatal or names & _OUTAGES or _is_unavailable(status):
+            if fatal or names & _OUTAGES or is_unavailable(status):
                 return ProviderError(f"{type(cause).__name__}: {cause}", fatal=fatal)
     return None
 
@@ -94,7 +94,7 @@ def own_server_down(error: BaseException, calls: Sequence[RecordedCall]) -> Prov
     if any(from_tools & {str(cause), f"{type(cause).__name__}: {cause}"} for cause in causes):
         return None
     for cause in causes:
-        if _names(cause) & _NO_ANSWER or (_names(cause) & _HTTP_ERRORS and _is_unavailable(_status(cause))):
+        if _names(cause) & _NO_ANSWER or (_names(cause) & _HTTP_ERRORS and is_unavailable(status_of(cause))):
             return ProviderError(f"a server that the agent calls is unavailable: {describe_crash(error)}")
     return None
 
@@ -111,11 +111,11 @@ def _names(error: BaseException) -> set[str]:
     return {kind.__name__ for kind in type(error).__mro__}
 
 
-def _status(error: BaseException) -> int:
+def status_of(error: object) -> int:
     holders = (error, getattr(error, "response", None))
     found = (getattr(each, name, None) for each in holders for name in ("status_code", "status", "code"))
     return next((status for status in found if isinstance(status, int)), 0)
 
 
-def _is_unavailable(status: int) -> bool:
+def is_unavailable(status: int) -> bool:
     return status in (408, 429) or status >= 500

@@ -30,6 +30,9 @@ class Meter(Protocol):
     async def settle(self) -> None:
         """Return once any stop that the spending so far has caused is in force."""
 
+    def settle_blocking(self) -> None:
+        """The same, for code that is holding up the trial's loop."""
+
 
 @dataclass(frozen=True, slots=True)
 class SweepContext:

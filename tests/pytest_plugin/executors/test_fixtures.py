@@ -13,7 +13,7 @@ from tests.pytest_plugin.executors.support import (
 )
 
 SERVER = """
-    import pytest, socketserver
+    import multiprocessing, pytest, socketserver
 
     class Echo(socketserver.StreamRequestHandler):
         def handle(self):
@@ -43,6 +43,15 @@ SERVER = """
 @fork_and_fresh
 def test_a_session_fixture_is_set_up_and_torn_down_once_and_its_server_is_reached(project, way):
     factory = """
+    @pytest.fixture(scope="session")
+    def address():
+        log("fixture", "up")
+        with Server(("127.0.0.1", 0), Echo) as server:
+            (process := multiprocessing.get_context("fork").Process(target=server.serve_forever)).start()
+        yield server.server_address
+        process.kill()
+        log("fixture", "down")
+
     @pytest.fixture(scope="session")
     def tooltrace_agent(address):
         return lambda name, config: lambda trial: echoes(trial, socket.create_connection(address))
@@ -105,7 +114,7 @@ def test_an_open_sqlite_file_is_never_used_across_a_fork(project, holder):
 
 def test_a_pool_that_a_fixture_has_used_reconnects_in_each_trial(project):
     code = """
-        import http.server, pytest, urllib3
+        import http.server, multiprocessing, pytest, urllib3
 
         class Page(http.server.BaseHTTPRequestHandler):
             protocol_version = "HTTP/1.1"
@@ -114,8 +123,8 @@ def test_a_pool_that_a_fixture_has_used_reconnects_in_each_trial(project):
 
         @pytest.fixture(scope="session")
         def tooltrace_agent():
-            server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Page)
-            threading.Thread(target=server.serve_forever, daemon=True).start()
+            with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Page) as server:
+                multiprocessing.get_context("fork").Process(target=server.serve_forever, daemon=True).start()
             pool = urllib3.HTTPConnectionPool(*server.server_address, retries=False)
             pool.request("GET", "/")
             return lambda name, config: lambda trial: answer(trial, pool.request("GET", "/").status == 204)

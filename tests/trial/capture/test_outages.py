@@ -1,9 +1,13 @@
 """A provider's failures are never the agent's, whatever its SDK or its own code makes of them."""
 
+import http.client
 import itertools
 import json
 import random
+import socket
 import time
+from contextlib import closing, suppress
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -83,6 +87,44 @@ def test_only_an_answer_to_the_same_question_clears_a_failure(relay, second, out
 def test_a_request_that_the_agent_got_wrong_is_graded(relay, failure, label):
     result = relay(chat, failure).result
     assert (result.outcome, result.anomalies) == ("failed", [label])
+
+
+def ask_ollama(base_url, library="requests", **fields):
+    """A call that escapes capture, whose errors the agent swallows."""
+    with suppress(Exception):
+        if library != "http.client":
+            post(f"{base_url}/api/chat", hello(**fields), library)
+            return
+        with closing(http.client.HTTPConnection(urlsplit(base_url).netloc)) as connection:
+            connection.request("POST", "/api/chat", json.dumps(hello()))
+            connection.getresponse().read()
+
+
+@pytest.mark.parametrize("library", ["httpx2", "httpx2-async", "aiohttp", "requests", "urllib", "http.client"])
+@pytest.mark.parametrize("is_listening", [True, False])
+def test_an_outage_of_a_call_that_escapes_errors_the_trial(relay, library, is_listening):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = None if is_listening else f"http://127.0.0.1:{closed.getsockname()[1]}"
+        played = relay(lambda trial: ask_ollama(url or trial.config["base_url"], library), error(503, "Busy."))
+    assert (played.result.outcome, played.result.fault.party) == ("errored", "provider")
+    assert f"/api/chat: {'HTTP 503' if is_listening else 'no reply'}" in played.result.fault.evidence
+
+
+@pytest.mark.parametrize(
+    ("status", "second", "is_errored"),
+    [
+        (429, lambda trial: ask_ollama(trial.config["base_url"], model="other"), False),
+        (429, chat, False),
+        (429, lambda trial: ask_ollama(trial.config["base_url"], text="Something else."), True),
+        (400, lambda trial: None, False),
+    ],
+)
+def test_a_call_that_escapes_is_graded_once_answered_or_if_it_was_wrong(relay, status, second, is_errored):
+    played = relay(
+        lambda trial: (ask_ollama(trial.config["base_url"]), second(trial)), error(status, "No."), text("Hi")
+    )
+    assert (played.result.outcome == "errored") == is_errored
 
 
 def test_time_lost_to_retries_is_given_back_but_not_for_ever(relay):

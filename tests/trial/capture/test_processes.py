@@ -110,6 +110,36 @@ def test_the_budget_stops_a_loop_before_its_next_request(sweep):
     assert (result.outcome, result.usage.cost_usd, len(sweep.server.requests)) == ("cancelled", 3, 3), sweep.run
 
 
+@pytest.mark.parametrize("way", ["-n0", FRESH, "in pytest"])
+def test_the_budget_stops_an_async_agent_that_never_awaits(project, sweep, way):
+    code = """
+        connection = None
+
+        async def agent(trial):
+            if connection:
+                connection.send(b"Sends the trial to pytest's process."), connection.recv(1)[0]
+            while True:
+                ask()
+    """
+    fixture = """
+        import pytest, socket, test_it
+
+        @pytest.fixture(scope="session", autouse=True)
+        def held():
+            test_it.connection, other_end = socket.socketpair()
+            other_end.send(b"x")
+            yield
+    """
+    if way == "in pytest":
+        project.write("conftest.py", fixture)
+    project.task(max_steps=100, timeout_seconds=10)
+    prices = json.dumps({"model_prices": {"small": {"input": 10_000, "output": 0}}})
+    options = ["--tooltrace-agent=test_it:agent", f"--tooltrace-agent-config={prices}", "--tooltrace-budget=2.5"]
+    (result,) = sweep(code, [text("Hi")], *options, way.replace("in pytest", "-n0")).values()
+    assert (result.outcome, len(sweep.server.requests)) == ("cancelled", 3), sweep.run
+    assert ("in pytest's process" in sweep.run.out) == (way == "in pytest")
+
+
 def test_what_a_replay_gives_back(project, sweep):
     code = """
         pytestmark = pytest.mark.tooltrace

@@ -2,6 +2,7 @@
 
 import asyncio
 import pickle
+import select
 import socket
 import struct
 import threading
@@ -40,6 +41,13 @@ class Channel:
         descriptor = self._socket.fileno()
         loop.add_reader(descriptor, read)
         self._stop_listening = lambda: loop.remove_reader(descriptor)
+
+    def wait(self, deliver: Callable[[object], None]) -> bool:
+        """`drain`, once something has arrived."""
+        poller = select.poll()
+        poller.register(self._socket, select.POLLIN)
+        poller.poll()
+        return self.drain(deliver)
 
     def drain(self, deliver: Callable[[object], None]) -> bool:
         """Deliver the whole messages that have arrived. False once the other end has closed."""

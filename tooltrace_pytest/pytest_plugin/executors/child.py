@@ -11,6 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -25,6 +26,7 @@ from tooltrace_pytest.pytest_plugin.activation import file_watch
 from tooltrace_pytest.pytest_plugin.executors import messages
 from tooltrace_pytest.pytest_plugin.executors.channel import Channel
 from tooltrace_pytest.pytest_plugin.executors.item_run import ItemRun
+from tooltrace_pytest.pytest_plugin.executors.local_servers import guard_servers
 from tooltrace_pytest.pytest_plugin.file_watch import Use, module_file
 
 _IDLE_CHECK_SECONDS = 0.02
@@ -45,6 +47,7 @@ class TrialProcess:
         self.nodeid = start.nodeid
         self._locks = ResourceLocks([scratch], start.parallel_databases, self._waiting_for, self._deadlocked)
         self._locks.install()
+        guard_servers(start.servers, channel.send)
         self._memory = _peak_memory()
         self._modules = len(sys.modules)
 
@@ -55,6 +58,7 @@ class TrialProcess:
         internals.disown_fixtures(item.config, item.session, run.start.folder)
         self._capture_apart(item.config)
         self._channel.listen(run.loop.loop, run.receive, on_end=lambda: os.killpg(0, signal.SIGKILL))
+        run.wait_for_message = partial(self._channel.wait, run.receive)
         self._locks.locks_reads = True
         self._files = file_watch(item.config)
         self._files.report_to(self._report_use)

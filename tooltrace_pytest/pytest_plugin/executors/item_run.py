@@ -68,6 +68,8 @@ class ItemRun:
         self.loop = TrialLoop()
         self.watch = InterruptingWatch(self.loop.loop, self.loop.is_stuck)
         self.watch.on_deadline = self._report_deadline
+        self.wait_for_message: Callable[[], bool] = bool
+        """Passes what comes next to `receive`, without the loop's help. False if nothing more can come."""
         self._give_up = give_up
         self._attempt: Attempt | None = None
         self._abort: messages.AbortTrial | None = None
@@ -132,6 +134,14 @@ class ItemRun:
             self.send(messages.MayContinue())
             with self.watch.paused():
                 await answer
+
+    def settle_blocking(self) -> None:
+        if running_loop() is self.loop.loop:
+            self._continuing.append(answer := self.loop.loop.create_future())
+            self.send(messages.MayContinue())
+            with self.watch.paused():
+                while not answer.done() and self.wait_for_message():
+                    pass
 
     async def _run(self, attempt: Attempt, jobs: JobFactory) -> bool:
         lent_main_thread.set(self.loop)

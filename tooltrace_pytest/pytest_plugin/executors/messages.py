@@ -19,6 +19,8 @@ class Start:
     is_first: bool
     """The others wait for its `Footprint`, so that the template can import what it needed."""
     parallel_databases: list[str]
+    servers: dict[int | str, int]
+    """The descriptors of those in pytest's process, by port or path."""
 
 
 @dataclass(slots=True)
@@ -81,10 +83,11 @@ class Contended:
 
 @dataclass(slots=True)
 class UsedInherited:
-    """It tried to use a connection that belongs to pytest's process."""
+    """It tried to use a connection or a server that belongs to pytest's process."""
 
     descriptor: int
     what: str
+    is_server: bool = False
 
 
 @dataclass(slots=True)

@@ -3,24 +3,28 @@
 import os
 import sys
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from types import ModuleType
+from socketserver import BaseServer
+from types import CellType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 from tooltrace_pytest.pytest_plugin.executors.inherited import project_modules
 
 _MOST_OBJECTS = 200_000
 _CONTAINERS = (dict, list, set, deque, bytearray)
+_PLAIN_HOLDERS = (SimpleNamespace, BaseServer)  # People keep their own attributes on these.
 
 
 @contextmanager
-def restored_afterwards(root: Path) -> Iterator[None]:
-    """The environment, the working folder, and the containers and own objects that the project's modules reach."""
+def restored_afterwards(root: Path, others: Iterable[object]) -> Iterator[None]:
+    """The environment, the working folder, and the containers and own objects that its modules or `others` reach."""
     modules = list(project_modules(root))
-    saved = [(each, each.copy()) for each in _containers(modules)]
-    classes = [(each, dict(vars(each))) for each in _classes(modules)]
+    reached = list(_changeable(modules, others))
+    saved = [(each, each.copy()) for each in reached if issubclass(type(each), _CONTAINERS)]
+    classes = [(each, dict(vars(each))) for each in reached if issubclass(type(each), type)]
+    cells = [(each, each.cell_contents) for each in reached if type(each) is CellType]
     environment, folder = dict(os.environ), os.getcwd()
     try:
         yield
@@ -33,20 +37,16 @@ def restored_afterwards(root: Path) -> Iterator[None]:
             for name, value in attributes.items():
                 if vars(kind).get(name) is not value:
                     setattr(kind, name, value)
+        for cell, value in cells:
+            cell.cell_contents = value
         _refill(os.environ, environment)
         os.chdir(folder)
 
 
-def _classes(modules: list[ModuleType]) -> Iterator[type]:
-    for module in modules:
-        own = (each for each in vars(module).values() if issubclass(type(each), type))
-        yield from (each for each in own if each.__module__ == module.__name__)
-
-
-def _containers(modules: list[ModuleType]) -> Iterator[Any]:
+def _changeable(modules: list[ModuleType], others: Iterable[object]) -> Iterator[Any]:
+    """Containers, the project's classes, and the variables that its functions close over."""
     names, seen = {each.__name__ for each in modules}, set[int]()
-    waiting: list[Any] = [vars(each) for each in modules]
-    waiting += [value for kind in _classes(modules) for name, value in vars(kind).items() if not name.startswith("__")]
+    waiting: list[Any] = [*map(vars, modules), *others]
     while waiting and len(seen) < _MOST_OBJECTS:
         if id(value := waiting.pop()) in seen:
             continue
@@ -57,8 +57,18 @@ def _containers(modules: list[ModuleType]) -> Iterator[Any]:
             waiting += [each for key, each in value.items() if not (isinstance(key, str) and key.startswith("__"))]
         elif issubclass(kind, list | deque | tuple):
             waiting += value
-        elif kind.__module__ in names and hasattr(value, "__dict__"):
-            waiting.append(vars(value))
+        elif issubclass(kind, type):
+            if value.__module__ in names:
+                yield value
+                waiting += [each for name, each in vars(value).items() if not name.startswith("__")]
+        elif kind is FunctionType:
+            waiting += (value.__closure__ or ()) if value.__module__ in names else ()
+        elif kind is CellType:
+            with suppress(ValueError):  # It is empty.
+                waiting.append(value.cell_contents)
+                yield value
+        elif (kind.__module__ in names or issubclass(kind, _PLAIN_HOLDERS)) and hasattr(value, "__dict__"):
+            waiting += [vars(value), kind]
 
 
 def _refill(container: Any, content: Any) -> None:

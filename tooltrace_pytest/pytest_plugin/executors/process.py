@@ -1,6 +1,6 @@
 """A process for each trial: forked from a template, else a fresh interpreter.
 
-A trial that needs a connection which a shared fixture holds runs in pytest's process instead, one at a time.
+A trial that needs a shared fixture's connection or server runs in pytest's process instead, one at a time.
 """
 
 import asyncio
@@ -21,6 +21,7 @@ from contextlib import (
 )
 from functools import partial
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Literal, NoReturn
 
 import pytest
@@ -38,6 +39,7 @@ from tooltrace_pytest.pytest_plugin.executors.channel import Channel
 from tooltrace_pytest.pytest_plugin.executors.fresh import FreshInterpreters
 from tooltrace_pytest.pytest_plugin.executors.inherited import Inherited, fork_hazard
 from tooltrace_pytest.pytest_plugin.executors.item_run import ItemRun
+from tooltrace_pytest.pytest_plugin.executors.local_servers import local_servers
 from tooltrace_pytest.pytest_plugin.executors.module_state import restored_afterwards
 from tooltrace_pytest.pytest_plugin.executors.monitor import TrialMonitor
 from tooltrace_pytest.pytest_plugin.executors.shared_fixtures import SharedFixtures, is_plugins, is_users, key_of
@@ -84,6 +86,9 @@ class ProcessExecutor:
         self._in_pytest: set[str] = set()
         """The items whose trials cannot leave pytest's process."""
         self._root = config.rootpath
+        self._servers = local_servers()
+        self._server_state: list[object] = []
+        """Where the servers that trials have used may keep their notes."""
         hazard = fork_hazard(config.rootpath, [each.agent for each in jobs], fixtures.threads)
         if worker.settings.executor == "shared":
             self._mode, self._memory, self._in_pytest = "fresh", MemoryLimit(1, 1), set(self._items)
@@ -118,7 +123,7 @@ class ProcessExecutor:
         folder = self._worker.sweep.scratch.new_folder()
         may_debug = self._may_debug and not trial.output.debugged
         is_first, parallel = not self._warmed.is_set(), self._worker.settings.parallel_database
-        start = messages.Start(trial.nodeid, trial.request, folder, may_debug, is_first, parallel)
+        start = messages.Start(trial.nodeid, trial.request, folder, may_debug, is_first, parallel, self._servers)
         run = self._run_in_pytest if trial.nodeid in self._in_pytest else self._run_in_process
         self._running += 1
         try:
@@ -172,11 +177,16 @@ class ProcessExecutor:
         return launched
 
     async def _run_in_pytest(self, trial: PendingTrial, start: messages.Start, abort: Abort) -> TrialOutcome:
-        loop = asyncio.get_running_loop()
+        loop, inbox = asyncio.get_running_loop(), SimpleQueue[object]()
+
+        def deliver() -> bool:
+            run.receive(inbox.get())
+            return True
 
         def to_trial(message: object) -> None:
             if not run.loop.loop.is_closed():
-                run.loop.loop.call_soon_threadsafe(run.receive, message)
+                inbox.put(message)
+                run.loop.loop.call_soon_threadsafe(lambda: inbox.empty() or deliver())
 
         def run_item() -> None:
             with closing(run.loop), self._fresh_state(), pytest.MonkeyPatch.context() as patch:
@@ -185,13 +195,15 @@ class ProcessExecutor:
 
         monitor = self._monitor(trial, to_trial)
         run = ItemRun(start, lambda message: loop.call_soon_threadsafe(monitor.receive, message), give_up=None)
+        run.wait_for_message = deliver
         abort.listen(partial(_abort, monitor, to_trial))
         async with self._main_thread:
             await self._worker.loop.call_on_own_thread(run_item)
         return monitor.outcome(0, start.folder)
 
     def _fresh_state(self) -> AbstractContextManager[None]:
-        return nullcontext() if self._worker.settings.executor == "shared" else restored_afterwards(self._root)
+        is_shared = self._worker.settings.executor == "shared"
+        return nullcontext() if is_shared else restored_afterwards(self._root, self._server_state)
 
     def _monitor(self, trial: PendingTrial, reply: Callable[[object], None]) -> TrialMonitor:
         coordinator, mode = self._worker.coordinator, self._mode
@@ -243,7 +255,10 @@ class ProcessExecutor:
             self._worker.coordinator.note(note)
 
     def _stop_forking(self, used: messages.UsedInherited, nodeid: str) -> None:
-        if fixture := self._fixtures.owners.get(used.descriptor):
+        fixture = self._fixtures.owners.get(used.descriptor)
+        if used.is_server:
+            self._server_state += self._fixtures.state_of_server(fixture)
+        if fixture:
             self._in_pytest |= {
                 nodeid,
                 *(key for key, item in self._items.items() if fixture in getattr(item, "fixturenames", ())),
@@ -252,9 +267,15 @@ class ProcessExecutor:
                 f"trials ran one at a time, those that use {used.what} of the fixture {fixture!r} in pytest's "
                 "process; to keep them apart, open it in a function-scoped fixture or in the agent"
             )
+        elif used.is_server:  # A fresh interpreter would start it again, perhaps on a port that is taken.
+            self._in_pytest |= self._items.keys()
+            note = (
+                "trials ran one at a time in pytest's process, since they use a server that runs there; "
+                "to keep them apart, start it in a function-scoped fixture"
+            )
         else:
             note = self._use_fresh_interpreters(f"forks cannot share {used.what} that was opened before the trial")
-        self._worker.coordinator.send(Disturbed(note, one_at_a_time=bool(fixture)))
+        self._worker.coordinator.send(Disturbed(note, one_at_a_time=bool(fixture) or used.is_server))
 
     def _use_fresh_interpreters(self, reason: str | None) -> str:
         self._mode, self._memory = "fresh", MemoryLimit(_INTERPRETER_BYTES, self._sharers)

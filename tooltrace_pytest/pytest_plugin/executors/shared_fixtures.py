@@ -33,16 +33,29 @@ class SharedFixtures:
         """The name of the fixture that opened each descriptor."""
         self.plain_values: dict[FixtureKey, bytes] = {}
         """Pickled values that can stand for their fixtures in another interpreter."""
+        self._values: dict[FixtureKey, object] = {}
+
+    def state_of_server(self, fixture: str | None) -> list[object]:
+        """Where a server that this fixture started may keep what it has been sent."""
+        owned = [value for (name, _), value in self._values.items() if name == fixture]
+        parts = [part for value in owned for part in (value if isinstance(value, tuple) else [value])]
+        # A library's private attributes are its machinery, which must go on as it is.
+        public = [value for part in parts for name, value in getattr(part, "__dict__", {}).items() if name[0] != "_"]
+        serving = [getattr(getattr(each, "_target", None), "__self__", None) for each in self.threads]
+        return [*self._values.values(), *public, *serving]
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> Generator[None, object, object]:
+    def pytest_fixture_setup(
+        self, fixturedef: pytest.FixtureDef[Any], request: pytest.FixtureRequest
+    ) -> Generator[None, object, object]:
         if fixturedef.scope == "function" or not is_users(fixturedef):
             return (yield)
         from tooltrace_pytest.pytest_plugin.executors.inherited import open_descriptors
 
         descriptors, threads, names = open_descriptors(), threading.enumerate(), _module_level_values()
         self.plain_values.pop(key_of(fixturedef), None)
-        value = yield
+        value = self._values[key_of(fixturedef)] = yield
+        request.addfinalizer(lambda: self._values.pop(key_of(fixturedef), None))
         self.threads.update(set(threading.enumerate()) - set(threads))
         self.owners |= dict.fromkeys(open_descriptors().keys() - descriptors.keys(), fixturedef.argname)
         now = _module_level_values()

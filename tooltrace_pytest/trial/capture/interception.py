@@ -1,17 +1,21 @@
 """Which requests are model calls, and which trial each belongs to."""
 
 import json
+import sys
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from contextvars import ContextVar
+from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
 from tooltrace_pytest.api.tracing import current_router
+from tooltrace_pytest.host.audit_events import HTTP_REQUEST
 from tooltrace_pytest.models.recognition import may_be_model_call, recognise
 from tooltrace_pytest.trial.capture import current_capture, running_captures
 from tooltrace_pytest.trial.capture.request import ModelRequest
+from tooltrace_pytest.trial.capture.unread_call import UnreadCall
 
 if TYPE_CHECKING:
     from tooltrace_pytest.trial.capture.model_call import ModelCall
@@ -26,8 +30,14 @@ ReadRequest = Callable[[], tuple[Iterable[tuple[Any, Any]], object]]
 """Gives the headers and the body. It is called only if the path may be a model's."""
 
 
-def intercept(method: str, url: str, read: ReadRequest, *, cannot_relay: str | None = None) -> "ModelCall | None":
-    """None for a request that is to go out untouched. Raises `TrialOver` if it must not go out at all."""
+def intercept(method: str, url: str, read: ReadRequest, *, cannot_relay: str | None = None) -> "ModelCall | UnreadCall":
+    """Raises `TrialOver` if the request must not go out at all."""
+    if not is_sending.get():
+        sys.audit(HTTP_REQUEST, url, read)
+    return _model_call(method, url, read, cannot_relay) or UnreadCall()
+
+
+def _model_call(method: str, url: str, read: ReadRequest, cannot_relay: str | None) -> "ModelCall | UnreadCall | None":
     if method.upper() != "POST" or is_sending.get() or not (owners := _owners()):
         return None
     try:
@@ -49,7 +59,7 @@ def intercept(method: str, url: str, read: ReadRequest, *, cannot_relay: str | N
     if why or not (found.form and body and isinstance(content, bytes | bytearray)):
         for each in owners:
             each.note_escape(f"a model call to {path} was not captured: {why or _UNREADABLE}")
-        return None
+        return UnreadCall(partial(owners[0].outages.end_unread, path, body)) if len(owners) == 1 else None
     named = {_text(name).lower(): _text(value) for name, value in headers}
     return owners[0].begin(ModelRequest(address._replace(path=path), named, bytes(content), body, *found))  # type: ignore[arg-type]
 

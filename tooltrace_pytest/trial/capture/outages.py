@@ -1,5 +1,6 @@
 """A provider's failures, and whether the agent's client got past each by trying again."""
 
+import json
 import time
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -24,6 +25,8 @@ class Outages:
     def __init__(self, trial: "LiveTrial") -> None:
         self._trial = trial
         self._open: list[Outage] = []
+        self._unread: dict[str, ProviderError] = {}
+        """Those of calls that escaped capture, by what they asked."""
         self._refunded = 0.0
 
     def add(self, request: ModelRequest, failure: Failure, charged_since: float, retried: Outage | None) -> None:
@@ -33,12 +36,23 @@ class Outages:
         if failure.kind in RETRIED:
             self.note_retry(attempts, failure.status, evidence, is_rate_limit=failure.kind is Kind.THROTTLED)
 
+    def end_unread(self, path: str, body: object, failure: str | None) -> None:
+        """A call that escaped capture has failed so, or has been answered."""
+        asked = json.dumps({**body, "model": None}, sort_keys=True) if isinstance(body, dict) else path
+        if failure:
+            self._unread[asked] = ProviderError(f"a model call to {path}: {failure}")
+        else:
+            self._unread.pop(asked, None)
+
     def note_retry(self, attempt: int, status: int | None, evidence: str, *, is_rate_limit: bool) -> None:
         fields = {"attempt": attempt, "status": status, "rate_limited": is_rate_limit, "evidence": evidence}
         self._trial.recorder.add("provider_retry", **fields)
 
     def retried_by(self, request: ModelRequest) -> Outage | None:
         """Takes out the failure that this request tries again, and gives the trial back the time that it lost."""
+        for asked in list(self._unread):  # The agent may fall back on an API that we can read.
+            if request.prompt.user and json.dumps(request.prompt.user) in asked:
+                self._unread.pop(asked, None)
         if not (outage := next((each for each in self._open if each.question == _question(request)), None)):
             return None
         self._open.remove(outage)
@@ -53,7 +67,8 @@ class Outages:
         self._open.append(outage)
 
     def worst(self) -> ProviderError | None:
-        return max((each.error for each in self._open), key=lambda error: error.fatal, default=None)
+        errors = [*(each.error for each in self._open), *self._unread.values()]
+        return max(errors, key=lambda error: error.fatal, default=None)
 
 
 def _question(request: ModelRequest) -> tuple[str, str, int]:

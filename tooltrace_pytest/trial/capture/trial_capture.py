@@ -35,6 +35,7 @@ from tooltrace_pytest.trial.steps import Ending
 from tooltrace_pytest.trial.tools.dispatch import call_in_progress
 
 if TYPE_CHECKING:
+    from tooltrace_pytest.trial.job import Meter
     from tooltrace_pytest.trial.live_trial import LiveTrial
 
 PRICES = "model_prices"
@@ -197,7 +198,10 @@ class Capture:
 
     def settle_budget(self) -> None:
         """Wait until any stop that the last reply's cost has caused is in force."""
-        if not self.trial.steps.on_loop and not self._is_loop_blocked and (settled := self._settling()):
+        if self.trial.steps.on_loop:  # An `async` agent with a plain client.
+            if meter := self._unsettled_meter():
+                meter.settle_blocking()
+        elif not self._is_loop_blocked and (settled := self._settling()):
             # An `async` agent may be holding the loop up while it waits for this thread.
             self._is_loop_blocked = not concurrent.futures.wait([settled], _SETTLING_SECONDS).done
 
@@ -207,9 +211,12 @@ class Capture:
             self._is_loop_blocked = not done
 
     def _settling(self) -> concurrent.futures.Future[None] | None:
+        meter = self._unsettled_meter()
+        return asyncio.run_coroutine_threadsafe(meter.settle(), self.trial.steps.loop) if meter else None
+
+    def _unsettled_meter(self) -> "Meter | None":
         has_spent, self._has_spent = self._has_spent, False
-        meter = self.trial.job.sweep.meter
-        return asyncio.run_coroutine_threadsafe(meter.settle(), self.trial.steps.loop) if meter and has_spent else None
+        return self.trial.job.sweep.meter if has_spent else None
 
     def _price_of(self, model: str | None) -> Price | None:
         prices = self.trial.config.get(PRICES, {})

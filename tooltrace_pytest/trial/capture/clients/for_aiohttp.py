@@ -13,6 +13,7 @@ from tooltrace_pytest.api.errors import TrialOver
 from tooltrace_pytest.host.patches import Wrapper
 from tooltrace_pytest.trial.capture.interception import intercept
 from tooltrace_pytest.trial.capture.relay import Response, arelay, without_length
+from tooltrace_pytest.trial.capture.unread_call import UnreadCall
 
 if TYPE_CHECKING:
     from tooltrace_pytest.trial.capture.model_call import ModelCall
@@ -22,11 +23,10 @@ _LONGEST_LINE = 2**26
 
 def wrappers(aiohttp: ModuleType) -> list[Wrapper]:
     async def request(original: Any, session: Any, method: str, str_or_url: Any, **options: Any) -> Any:
-        url = _url(session, str_or_url) if method.upper() == "POST" else None
-        if not url:
+        if not (url := _url(session, str_or_url)):
             return await original(session, method, str_or_url, **options)
-        if not (call := intercept(method, str(url), lambda: _read(session, options))):
-            return await original(session, method, str_or_url, **options)
+        if isinstance(call := intercept(method, str(url), lambda: _read(session, options)), UnreadCall):
+            return await call.asend(lambda: original(session, method, str_or_url, **options))
 
         async def send(body: bytes | None) -> Response[AsyncIterator[bytes]]:
             headers = _headers(session, options)

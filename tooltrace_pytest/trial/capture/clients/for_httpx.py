@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from tooltrace_pytest.host.patches import Wrapper
 from tooltrace_pytest.trial.capture.interception import intercept
 from tooltrace_pytest.trial.capture.relay import Response, arelay, relay, without_length
+from tooltrace_pytest.trial.capture.unread_call import UnreadCall
 
 if TYPE_CHECKING:
     from tooltrace_pytest.trial.capture.model_call import ModelCall
@@ -15,8 +16,8 @@ if TYPE_CHECKING:
 
 def wrappers(httpx: ModuleType) -> list[Wrapper]:
     def handle_request(original: Any, transport: Any, request: Any) -> Any:
-        if not (call := _intercept(httpx, request)):
-            return original(transport, request)
+        if isinstance(call := _intercept(httpx, request), UnreadCall):
+            return call.send(lambda: original(transport, request))
 
         def send(body: bytes | None) -> Response[Iterator[bytes]]:
             response = original(transport, _with_body(httpx, request, body))
@@ -25,8 +26,8 @@ def wrappers(httpx: ModuleType) -> list[Wrapper]:
         return _response(httpx, call, relay(call, send))
 
     async def handle_async_request(original: Any, transport: Any, request: Any) -> Any:
-        if not (call := _intercept(httpx, request)):
-            return await original(transport, request)
+        if isinstance(call := _intercept(httpx, request), UnreadCall):
+            return await call.asend(lambda: original(transport, request))
 
         async def send(body: bytes | None) -> Response[AsyncIterator[bytes]]:
             response = await original(transport, _with_body(httpx, request, body))
@@ -40,7 +41,7 @@ def wrappers(httpx: ModuleType) -> list[Wrapper]:
     ]
 
 
-def _intercept(httpx: ModuleType, request: Any) -> "ModelCall | None":
+def _intercept(httpx: ModuleType, request: Any) -> "ModelCall | UnreadCall":
     def read() -> tuple[Any, bytes | None]:
         is_whole = isinstance(request.stream, httpx.ByteStream)
         return request.headers.items(), b"".join(request.stream) if is_whole else None

@@ -6,23 +6,24 @@ from collections.abc import Iterator
 from functools import partial
 from types import ModuleType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from tooltrace_pytest.host.patches import Wrapper
 from tooltrace_pytest.trial.capture.clients.body_file import body_file
 from tooltrace_pytest.trial.capture.interception import intercept, is_sending
 from tooltrace_pytest.trial.capture.relay import Response, relay, without_length
+from tooltrace_pytest.trial.capture.unread_call import UnreadCall
 
 _BARE = "it was made with http.client; use urllib.request, requests, httpx or aiohttp"
 
 
 def urllib_wrappers(urllib: ModuleType) -> list[Wrapper]:
     def do_open(original: Any, handler: Any, connection: Any, request: Any, **options: Any) -> Any:
-        if not (
-            call := intercept(request.get_method(), request.full_url, lambda: (request.header_items(), request.data))
-        ):
+        call = intercept(request.get_method(), request.full_url, lambda: (request.header_items(), request.data))
+        if isinstance(call, UnreadCall):
             before = is_sending.set(True)
             try:
-                return original(handler, connection, request, **options)
+                return call.send(lambda: original(handler, connection, request, **options))
             finally:
                 is_sending.reset(before)
 
@@ -55,9 +56,20 @@ def http_client_wrappers(client: ModuleType) -> list[Wrapper]:
     def request(
         original: Any, connection: Any, method: str, url: str, body: Any = None, *args: Any, **more: Any
     ) -> Any:
-        if type(connection).__module__ == client.__name__:  # A library's subclass has been seen above.
-            address = f"http://{connection.host}:{connection.port}{url}" if url.startswith("/") else url
-            intercept(method, address, lambda: ((), body), cannot_relay=_BARE)
-        return original(connection, method, url, body, *args, **more)
+        if type(connection).__module__ != client.__name__:  # A library's subclass has been seen above.
+            return original(connection, method, url, body, *args, **more)
+        address = f"http://{connection.host}:{connection.port}{url}" if url.startswith("/") else url
+        call = intercept(method, address, lambda: ((), body), cannot_relay=_BARE)
+        assert isinstance(call, UnreadCall)
+        awaited[connection] = call
+        with call.watching():
+            return original(connection, method, url, body, *args, **more)
 
-    return [Wrapper(client.HTTPConnection, "request", request)]
+    def getresponse(original: Any, connection: Any) -> Any:
+        return awaited.pop(connection, UnreadCall()).send(lambda: original(connection))
+
+    awaited = WeakKeyDictionary[Any, UnreadCall]()
+    return [
+        Wrapper(client.HTTPConnection, "request", request),
+        Wrapper(client.HTTPConnection, "getresponse", getresponse),
+    ]

@@ -10,6 +10,7 @@ from tooltrace_pytest.host.patches import Wrapper
 from tooltrace_pytest.trial.capture.clients.body_file import body_file
 from tooltrace_pytest.trial.capture.interception import intercept
 from tooltrace_pytest.trial.capture.relay import Response, relay, without_length
+from tooltrace_pytest.trial.capture.unread_call import UnreadCall
 
 _CHUNK_BYTES = 2**16
 
@@ -24,8 +25,8 @@ def wrappers(urllib3: ModuleType) -> list[Wrapper]:
         call = intercept(
             method, address if url.startswith("/") else url, lambda: (headers.items(), options.get("body"))
         )
-        if not call:
-            return original(pool, method, url, **options)
+        if isinstance(call, UnreadCall):
+            return call.send(lambda: original(pool, method, url, **options))
 
         def send(body: bytes | None) -> Response[Iterator[bytes]]:
             ours: dict[str, Any] = {"preload_content": False, "release_conn": False}
