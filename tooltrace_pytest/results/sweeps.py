@@ -158,7 +158,7 @@ class Sweeps:
         elif stored and sum(map(sum, _counts(report))) < sum(map(sum, _counts(stored))):
             report.gate = stored.gate  # The gate judged all the trials, before any was lost.
             report.verdict = stored.verdict if stored.verdict and stored.verdict.status == "red" else report.verdict
-        is_known = report.problems or report.gate or (stored and stored.verdict)
+        is_known = report.problems or report.gate or (stored and (stored.verdict or sweep.plan.is_gated))
         own = agent_verdicts(report, sweep.plan) if sweep.folder and is_known else {}
         for summary in summaries_of(report, sweep.id, self.alterations, has_plan=sweep.folder is not None):
             summary.own_verdict, summary.is_ordinary = own.get(summary.agent), sweep.plan.is_ordinary

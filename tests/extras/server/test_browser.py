@@ -65,6 +65,37 @@ def go(page, name):
     page.get_by_role("navigation", name="Site").get_by_role("link", name=name).click()
 
 
+def test_each_agents_link_opens_its_own_results(server, admin, sweeps, page):
+    admin.upload(sweeps / "two", "label=pr")
+    sign_in(page, admin.token, site_of(server))
+    for agent, verdict, rate in (("temperature:0", "green", "100%"), ("temperature:1", "red", "50%")):
+        card = page.locator("section", has_text=agent)
+        expect(card.locator(".badge")).to_have_text(verdict)
+        card.locator("svg a").first.click()
+        expect(page.locator(".tiles").first).to_contain_text(rate)
+        own = f"{agent}] is green" if verdict == "green" else "under the minimum"
+        expect(page.locator("h1")).to_contain_text(agent)
+        expect(page.locator(".banner").first).to_contain_text(own)
+        page.get_by_role("link", name="tooltrace").click()
+
+
+@pytest.mark.heavy
+def test_a_task_that_broke_leads_to_its_trials_and_to_the_two_sweeps_side_by_side(server, admin, sweeps, page):
+    for name in ("good", "regressed"):
+        admin.upload(sweeps / name, "label=main")
+    sign_in(page, admin.token, f"{site_of(server)}/tasks")
+    page.get_by_role("link", name="demo/t001").click()
+    page.locator("tbody a").first.click()
+    expect(page.locator("main table")).to_contain_text("demo/t001")
+    expect(page.locator("main table")).not_to_contain_text("demo/t000")
+    page.go_back()
+    page.get_by_role("link", name="Compare the two").click()
+    page.get_by_role("link", name="side by side").click()
+    expect(page.locator("h1")).to_contain_text(re.compile("regress", re.I))
+    page.get_by_role("link", name="tooltrace").click()
+    expect(page.locator("h1")).to_have_text("History")
+
+
 def test_a_trials_link_opens_after_signing_in_and_from_another_site(server, admin, sweeps, page):
     admin.upload(sweeps / "good")
     page.goto(link := trial_link(site_of(server), sweeps / "good"))
@@ -84,6 +115,27 @@ def test_a_trials_link_opens_after_signing_in_and_from_another_site(server, admi
     assert admin.audited().count("token.issued") == 1
 
 
+def test_an_ended_sign_in_a_missing_slash_and_a_removed_sweep(server, admin, sweeps, page):
+    sweep = admin.upload(sweeps / "good").json["id"]
+    link = trial_link(site_of(server), sweeps / "good")
+    sign_in(page, admin.token, link.replace("/#", "#"))
+    expect(page.locator("h1")).to_contain_text("demo/t000")
+    assert page.url == link
+
+    page.goto(f"{site_of(server)}/sweeps/{sweep}")
+    expect(page.locator(".tiles").first).to_be_visible()
+    server.sql("UPDATE sign_ins SET expires_at = '2020' WHERE workspace_id = :own", own=admin.workspace)
+    page.evaluate("hash => { location.hash = hash }", link.partition("#")[2])
+    page.get_by_role("link", name="Sign in again").first.click()
+    sign_in(page, admin.token)
+    expect(page.locator("h1")).to_contain_text("demo/t000")
+
+    admin.ok("DELETE", f"sweeps/{sweep}")
+    page.reload()
+    expect(page.get_by_role("alert")).to_contain_text("It was removed")
+
+
+@pytest.mark.heavy
 def test_an_experiment_is_started_once_followed_and_cancelled(new_config, project, page):
     with (
         ScriptedServer(model := Model(answered=1)) as provider,

@@ -77,21 +77,27 @@ def stand_in(status, body=b"", **headers):
             listener.shutdown()
 
 
-def test_upload_prints_the_link_and_records_the_commit_that_ran(admin, address, sweeps, project):
-    git = ["git", "-c", "user.name=a", "-c", "user.email=a@example.com"]
-    for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "First"]):
-        subprocess.run([*git, *arguments], check=True)
-    head = subprocess.check_output(["git", "rev-parse", "HEAD"], text=True).strip()
+@by_default_on("sqlite")
+def test_upload_prints_the_link_and_records_the_commit_that_ran(admin, address, sweeps, project, monkeypatch):
+    def git(*arguments):
+        return subprocess.check_output(["git", "-c", "user.name=a", "-c", "user.email=a@example.com", *arguments])
+
+    git("init", "-q")
+    git("commit", "--allow-empty", "-m", "Ran")
+    ran = git("rev-parse", "HEAD").decode()[:8]
+    assert project.cli("benchmark").code == 0
+    git("commit", "--allow-empty", "-m", "Later")
+    monkeypatch.setenv("GITHUB_SHA", "c1" * 20)
+    assert json.loads(command("upload", "--json").stdout)["commit"] == ran
     run = command("upload", sweeps / "regressed", "--label=pr")
     assert (run.exit_code, run.stdout) == (0, f"{address}/sweeps/{id_of(sweeps / 'regressed')}/\n")
-    assert f"as pr at {head[:12]}; its verdict is red: against the baseline" in run.stderr
+    assert "as pr at c1c1c1c1c1c1; its verdict is red: against the baseline" in run.stderr
     admin.page(run.stdout.strip().removeprefix(address))
-    project.task("demo/t000", objective="Edited.")
-    assert json.loads(command("upload", sweeps / "good", "--json").stdout)["commit"] == f"{head}-dirty"
     command("upload", sweeps / "large", "--commit=v1.2")
-    assert [each["commit"] for each in admin.listed("sweeps")] == ["v1.2", f"{head}-dirty", head]
+    assert [each["commit"] for each in admin.listed("sweeps")] == ["v1.2", "c1" * 20, ran]
 
 
+@by_default_on("sqlite")
 def test_a_refusal_prints_the_servers_reason(server, admin, address, sweeps, name_server):
     def refusal(*arguments):
         run = command(*arguments)
@@ -111,6 +117,7 @@ def test_a_refusal_prints_the_servers_reason(server, admin, address, sweeps, nam
     assert "TOOLTRACE_SERVER_TOKEN is unknown there, or has expired" in refusal("publish")
 
 
+@by_default_on("sqlite")
 def test_publishing_and_fetching_both_say_that_an_approval_is_waiting(admin, address, project):
     run = command("publish")
     [request] = admin.listed("approvals")
@@ -124,6 +131,7 @@ def test_publishing_and_fetching_both_say_that_an_approval_is_waiting(admin, add
     assert admin.send("GET", "baselines/main").refusal == (404, "there is no baseline 'main': root rejected it")
 
 
+@by_default_on("sqlite")
 def test_replies_go_with_their_baseline_and_count_against_the_quota(server, admin, address, project):
     def publish(replies, approve):
         file.write_bytes(replies) if replies else file.unlink()
@@ -149,7 +157,7 @@ def test_replies_go_with_their_baseline_and_count_against_the_quota(server, admi
 
 
 @by_default_on("sqlite")
-@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("workers", [pytest.param(0, marks=pytest.mark.heavy), 2])
 def test_a_gate_fetches_its_baseline_once_and_no_trial_gets_the_token(server, admin, address, project, workers):
     admin.set_policy(publication_requires_approval=False)
     command("publish")

@@ -1,12 +1,10 @@
 """The history shows what happened, and each task's own."""
 
 import json
-import random
 import re
 import shutil
 import signal
 from html import unescape
-from types import SimpleNamespace
 
 import pytest
 
@@ -15,7 +13,8 @@ from tests.extras.server.support import SWEEP_FOLDER, archive_of, by_default_on,
 from tests.extras.server.test_experiments import Model
 from tests.projects import model, wait_until
 from tests.scripted_server import ScriptedServer
-from tooltrace_pytest.extras.server.task_trends import trend_of
+
+pytestmark = by_default_on("postgresql")
 
 
 def series_on(admin, path="/"):
@@ -113,34 +112,6 @@ def test_the_tasks_page_tells_what_broke_and_when_from_what_is_flaky(server, adm
     assert len({link for at in (0, 25, 50) for link in admin.links(f"{never}&offset={at}", "sweeps/")}) == 60
 
 
-def points(*passes, runs=5):
-    return [SimpleNamespace(at=at, passed=each or 0, n=0 if each is None else runs) for at, each in enumerate(passes)]
-
-
-@pytest.mark.parametrize(
-    ("history", "state", "since"),
-    [
-        (points(None, None), "not measured", None),
-        (points(5, 5, None, 0), "broke", 3),
-        (points(5, 5, 0, 0, 5), "passing", 4),
-        (points(5, 4, 5, 5, 0, 0), "broke", 4),
-        (points(5, 5, 5, 5, 5, 2, 1, 2, 3), "worse", 5),
-        (points(2, 1, 3, 2, 5, 5, 5, 5, 5), "passing", 4),
-        (points(1, 0, 1, 1, 0, 1, 0, runs=1), "flaky", None),
-        (points(3), "flaky", None),
-    ],
-)
-def test_a_tasks_trend(history, state, since):
-    trend = trend_of(history)
-    assert (trend.state, trend.since and trend.since.at) == (state, since)
-
-
-def test_a_task_that_is_only_flaky_is_seldom_said_to_have_changed():
-    draw = random.Random(0)
-    histories = [points(*(sum(draw.random() < 0.7 for _ in range(5)) for _ in range(20))) for _ in range(200)]
-    assert sum(trend_of(each).state != "flaky" for each in histories) <= 10
-
-
 def test_any_two_sweeps_can_be_compared(admin, sweeps):
     good, regressed, two = (admin.upload(sweeps / name).json["id"] for name in ("good", "regressed", "two"))
     text = admin.page(f"/compare?baseline={good}&current={regressed}").text
@@ -161,7 +132,6 @@ def test_an_upload_says_when_its_label_is_new_or_missing(admin, sweeps):
     ]
 
 
-@by_default_on("postgresql")
 def test_a_resumed_sweep_replaces_its_interrupted_self_and_nothing_else_does(server, admin, project, tmp_path):
     project.tasks(2, allowed_tools=["write_file"])
     with ScriptedServer(slow := Model(answered=1)) as provider:

@@ -7,9 +7,10 @@ from urllib.parse import urlencode, urljoin
 import pytest
 
 from tests.extras.server.histories import id_of
-from tests.extras.server.support import BASELINE, SWEEP_ID, Client, Visitor, fill
+from tests.extras.server.support import BASELINE, SWEEP_ID, Client, Visitor, by_default_on, fill
 from tests.extras.server.test_access import ADMIN, MEMBERS, RUNNERS, routes_of, rows_of
 
+pytestmark = by_default_on("sqlite")
 SIGNED_OUT = {"no cookie", "unknown cookie", "ended cookie"}
 READERS = MEMBERS | {"token"}
 ANYONE = READERS | SIGNED_OUT
@@ -24,6 +25,7 @@ TABLE = {
     "GET /tasks?series={series_id}": (READERS, None),
     "GET /compare": (READERS, None),
     "GET /compare?baseline={sweep_id}&current={sweep_id}": (READERS, None),
+    "GET /compare/{other_id}/{sweep_id}/{path}": (READERS, None),
     "GET /sweeps/{sweep_id}": (READERS, None),
     "GET /sweeps/{sweep_id}/{path}": (READERS, None),
     "GET /experiments": (READERS, None),
@@ -52,7 +54,7 @@ FORMS = {route: fields for route, (who, fields) in TABLE.items() if fields is no
 
 def filled(admin):
     ids = fill(admin)
-    return {**ids, "series_id": admin.links("/", "series/")[0].removeprefix("/series/")}
+    return {**ids, "other_id": SWEEP_ID, "series_id": admin.links("/", "series/")[0].removeprefix("/series/")}
 
 
 def visitors_in(server, admin):
@@ -77,7 +79,7 @@ def test_no_role_does_or_sees_more_than_its_rights_or_its_workspace(server, at_h
     before = rows_of(server, target.workspace)
     for route, (allowed, fields) in TABLE.items():
         verb, path = route.format(**ids).split()
-        rows = rows_of(server, home.workspace)
+        rows = verb == "POST" and rows_of(server, home.workspace)
         for who, visitor in sorted(visitors.items(), key=lambda pair: pair[0] in allowed):  # Those refused go first.
             signing_in = {"token": home.token} if path == "/sign-in" else {}
             reply = visitor.send(verb, path) if verb == "GET" else visitor.submit(path, **fields, **signing_in)

@@ -49,7 +49,7 @@ def server_admin(workspace: str, user: str, config: Path | None) -> AnyAnswer:
 @click.argument("folder", default=RESULTS_FOLDER, type=EXISTING_FOLDER)
 @click.option("--sweep", metavar="ID", help="Which sweep in the folder. [default: the latest]")
 @click.option("--label", metavar="NAME", help="Its series in the history, such as a branch. [default: uploaded]")
-@click.option("--commit", metavar="HASH", help="The commit that it ran. [default: the one checked out]")
+@click.option("--commit", metavar="HASH", help="The commit that it ran. [default: the one in its plan]")
 def upload(folder: Path, sweep: str | None, label: str | None, commit: str | None) -> AnyAnswer:
     """Send a sweep to the team server, and print its link.
 

@@ -1,6 +1,7 @@
 """What the database keeps of a sweep's files."""
 
 import hashlib
+import re
 from collections import Counter, defaultdict
 from datetime import datetime
 from pathlib import Path
@@ -51,37 +52,37 @@ def measure(folder: Path, plan: Plan) -> Measured:
 
     Only the report knows what the gate and the tests made of them, so the verdicts are the report's.
     """
-    ending, sweeps, seen = stored_ending(folder, plan), Sweeps([(folder, plan)]), defaultdict[str, _Seen](_Seen)
+    stored_ending(folder, plan)  # Refuses a report that is damaged.
+    sweeps, seen = Sweeps([(folder, plan)]), defaultdict[str, _Seen](_Seen)
     for entry, index, bundle in stored_trials(folder, plan.entries, with_skipped=True, with_confirmations=True):
         bundle.verify()
         sweeps.add(result := planned_result(entry, index, bundle))
         seen[entry.measured_agent].add(result)
     summaries, plans = sweeps.summaries(), agent_plans(plan)
-    # Without a stored verdict or gate, only what is wrong can be known: the run may have failed on a test.
-    has_report = report_path(folder, plan.sweep_id).exists()
-    was_judged = ending.verdict is not None or (has_report and plan.is_gated)
-    if not has_report:
+    if not report_path(folder, plan.sweep_id).exists():  # It has no verdict: the run may have failed on a test.
         ledger = verified_ledger(stored_trials(folder, plan.entries, with_skipped=True, with_confirmations=True))
         write_report(folder, report_on(plan, ledger).model_copy(update={"verdict": None}), plan, ledger)
     rates, tasks = [], {}
     for summary in summaries:
         own = plans.get(summary.agent, plan)
-        rates.append(rate := _rate(summary, own, seen[summary.agent], was_judged))
+        rates.append(rate := _rate(summary, own, seen[summary.agent]))
         fingerprints = {name: entries[0].fingerprint for name, entries in entries_by_task(own.entries).items()}
         tasks[rate.agent] = [_task(name, each, fingerprints.get(name, "")) for name, each in summary.per_task.items()]
-    verdict = _kept(summaries[0].verdict if summaries else None, was_judged)
+    verdict = _shortened(next((each.verdict for each in summaries if each.own_verdict), None))
+    commit = re.search(r"[0-9a-f]{8,64}$", plan.checkout or "")
     sweep = Sweep(
         id=plan.sweep_id,
         rates=[rate.model_dump() for rate in rates],
         problems=verdict.reasons if verdict and verdict.status == "red" else [],
         verdict=verdict and verdict.model_dump(),
+        commit=commit and commit[0],
         bytes=sum(file.stat().st_size for file in folder.rglob("*") if file.is_file()),
         ran_at=moment(datetime.fromisoformat(plan.created_at)),
     )
     return Measured(sweep, tasks)
 
 
-def _rate(summary: TypedSummary, plan: Plan, seen: _Seen, was_judged: bool) -> Rate:
+def _rate(summary: TypedSummary, plan: Plan, seen: _Seen) -> Rate:
     models = [one_line(each, 200) for each in sorted(seen.models)[:10]]
     # A script asks no model, and the config that a Python test gives its own trials is not in the plan.
     has_config = not summary.overall.scripted and not any(entry.test for entry in plan.entries)
@@ -92,7 +93,7 @@ def _rate(summary: TypedSummary, plan: Plan, seen: _Seen, was_judged: bool) -> R
         model=one_line(str(model or ", ".join(models)), 200) or None,
         answered_by=models,
         cost_per_trial=_cost_per_trial(summary.overall),
-        verdict=_kept(summary.own_verdict, was_judged),
+        verdict=_shortened(summary.own_verdict),
         cause=seen.cause,
     )
 
@@ -113,8 +114,8 @@ def _cost_per_trial(summary: Summary) -> float | None:
     return cost.cost_usd / cost.trials_with_cost if cost.cost_usd is not None and is_priced else None
 
 
-def _kept(verdict: BuildVerdict | None, was_judged: bool) -> BuildVerdict | None:
-    if verdict is None or not (was_judged or verdict.status == "red"):
+def _shortened(verdict: BuildVerdict | None) -> BuildVerdict | None:
+    if verdict is None:
         return None
     reasons = first_few([one_line(reason, 500) for reason in verdict.reasons], _MOST_REASONS)
     return BuildVerdict(status=verdict.status, reasons=reasons)

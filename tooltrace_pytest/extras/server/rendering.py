@@ -37,9 +37,12 @@ def render(
         given = {name: value for name, value in query.items() if value}
         return root + quote(path) + f"?{urlencode(given)}" * bool(given)
 
-    def viewer_link(sweep_id: str, agent: str | None = None) -> str:
-        group = f"#/?group={quote(f'{sweep_id}:{agent}', safe='')}" if agent else ""
-        return link(f"sweeps/{sweep_id}/") + group
+    def viewer_link(sweep_id: str, agent: str | None = None, task: str | None = None, beside: str = "") -> str:
+        """To one agent's results or one task's trials, or to their comparison with the sweep `beside`."""
+        chosen = {"group": f"{sweep_id}:{agent}", **({"task": task} if task else {})}
+        view = "compare" if beside else "trials" if task else ""
+        fragment = f"#/{view}?{urlencode(chosen, quote_via=quote)}" if agent else ""
+        return link(f"compare/{beside}/{sweep_id}/" if beside else f"sweeps/{sweep_id}/") + fragment
 
     common = {
         "user": user,

@@ -2,11 +2,8 @@
 
 import io
 import os
-import re
-import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import IO, Literal, TypeVar
 
@@ -17,8 +14,7 @@ from tooltrace_pytest.api.errors import ToolTraceError, UsageError
 from tooltrace_pytest.api.text import did_you_mean, one_line
 from tooltrace_pytest.extras.server.sweep_files import chosen_plan, own_files
 from tooltrace_pytest.results import baselines
-from tooltrace_pytest.results.bundles.plans import Plan, read_plans
-from tooltrace_pytest.results.bundles.project_code import named_files
+from tooltrace_pytest.results.bundles.plans import read_plans
 from tooltrace_pytest.results.recordings import replies_path
 from tooltrace_pytest.results.sweep_report import BuildVerdict
 from tooltrace_pytest.results.team_server import SERVER_VARIABLE, TeamServer, pack, pack_baseline
@@ -69,11 +65,12 @@ def upload(folder: Path, sweep: str | None, label: str | None, commit: str | Non
     if not read_plans(folder):
         raise UsageError(f"{folder} holds no plan-*.json; name the folder that a sweep wrote")
     plan = chosen_plan(folder, sweep)
-    commit, notes = (commit, []) if commit else _commit_of(plan)
+    if commit is None and not plan.checkout:  # As in a CI image without git.
+        commit = next(filter(None, map(os.environ.get, _CI_COMMITS)), None)
     query = {name: value for name, value in (("label", label), ("commit", commit)) if value is not None}
     files = {name: folder / name for name in own_files(folder, plan)}
     answer = _send(server, "POST", "sweeps", query, lambda archive: pack(archive, files), Uploaded)
-    answer.url, answer.notes = f"{server.address}/sweeps/{plan.sweep_id}/", [*notes, *answer.notes]
+    answer.url = f"{server.address}/sweeps/{plan.sweep_id}/"
     return answer
 
 
@@ -113,22 +110,3 @@ def _send(
         return reply.model_validate_json(answer.getvalue())
     except ValidationError:
         raise ToolTraceError(f"{server.address} did not answer as a team server; check {SERVER_VARIABLE}") from None
-
-
-def _commit_of(plan: Plan) -> tuple[str | None, list[str]]:
-    """The commit that is checked out, unless the sweep is known to have run other code. And any note on it."""
-    head = _git("rev-parse", "HEAD") or next(filter(None, map(os.environ.get, _CI_COMMITS)), "")
-    if not re.fullmatch(r"[0-9a-f]{7,64}", head):
-        return None, []
-    if plan.code and (changed := list(plan.code.changed_in(Path()))):
-        return None, [f"no commit is recorded: {named_files(changed)} here is not as the sweep ran it. Give --commit"]
-    used = {*(plan.code.files if plan.code else ()), *(entry.file for entry in plan.entries)}
-    edited = _git("diff", "--name-only", "--relative", "-z", "HEAD").split("\0")
-    return head + "-dirty" * (not used.isdisjoint(edited)), []
-
-
-def _git(*arguments: str) -> str:
-    with suppress(OSError, subprocess.SubprocessError):
-        run = subprocess.run(["git", *arguments], capture_output=True, check=True, timeout=60, stdin=subprocess.DEVNULL)
-        return os.fsdecode(run.stdout).strip()
-    return ""

@@ -41,7 +41,7 @@ def store_sweep(
     notes += _notes_on_label(scope, label)
     if known:
         remove_sweeps(scope, results, Sweep.id == sweep.id)
-    sweep.label, sweep.commit = label or DEFAULT_LABEL, commit
+    sweep.label, sweep.commit = label or DEFAULT_LABEL, commit or sweep.commit
     sweep.created_by, sweep.folder = scope.actor, results.new_name()
     require_quota(scope, storage_bytes=sweep.bytes)
     add_sweep(scope, sweep, measured.tasks)

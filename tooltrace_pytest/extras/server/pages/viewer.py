@@ -47,9 +47,21 @@ def to_viewer(sweep_id: str, request: Request, caller: Caller) -> Response:
 
 @router.get("/sweeps/{sweep_id}/{path:path}", **needs(Right.READ))
 def viewer(sweep_id: str, path: str, request: Request, caller: Caller, server: Server) -> Response:
+    return _from_viewer([sweep_id], path, request, caller, server)
+
+
+@router.get("/compare/{other_id}/{sweep_id}/{path:path}", **needs(Right.READ))
+def viewer_of_two(
+    other_id: str, sweep_id: str, path: str, request: Request, caller: Caller, server: Server
+) -> Response:
+    return _from_viewer([other_id, sweep_id], path, request, caller, server)
+
+
+def _from_viewer(sweep_ids: list[str], path: str, request: Request, caller: Caller, server: Server) -> Response:
     with caller.reading() as scope:
-        folder = server.results.folder_of(_sweep(scope, sweep_id))
-    reply = server.site_of(folder).get(path, request.headers.get("if-none-match"))
+        folders = [server.results.folder_of(_sweep(scope, each)) for each in sweep_ids]
+    site = server.site_of(*folders, home="../" * (len(folders) + 1))
+    reply = site.get(path, request.headers.get("if-none-match"))
     return Response(reply.body, reply.status, reply.headers)
 
 
