@@ -141,6 +141,9 @@ class Trial(Protocol):
         In a replay, a miss raises `ProviderError`. A reply is reused only for the `server` that gave it.
         """
 
+    async def arecall(self, request: bytes, *, server: str = "") -> str | None:
+        """For an `async` agent, so that a reused reply can take as long as it did."""
+
     def keep(self, request: bytes, reply: str) -> None:
         """Store a model's reply, if the sweep is being recorded."""
 

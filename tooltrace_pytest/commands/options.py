@@ -20,9 +20,6 @@ EXISTING_PATH = click.Path(exists=True, path_type=Path)
 task_ids = click.option("--task", multiple=True, metavar="IDS", help="Only these tasks, separated by commas.")
 concurrency_option = click.option("--concurrency", metavar="N", help="Trials in flight. [default: 8]")
 summary_option = click.option("--summary", is_flag=True, help="Leave each trial's result out of the JSON.")
-varies_option = click.option(
-    "--varies", multiple=True, metavar="PATTERN", help="Text that is new in every run, such as uuid or time."
-)
 markdown_option = click.option("--markdown", is_flag=True, help="Print a Markdown table.")
 image_option = click.option("--image", metavar="IMAGE", help="The container image for tasks that name none.")
 network_option = click.option("--allow-network", is_flag=True, help="Give it to tasks' containers that ask for it.")
@@ -41,6 +38,10 @@ def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
 task_sources = together(
     click.option("--path", multiple=True, metavar="PATH", help="A task file or folder, in place of packs/."),
     click.option("--pack", multiple=True, metavar="NAME", help="An installed pack to add, 'builtin' or 'smoke'."),
+)
+reuse_options = together(
+    click.option("--varies", multiple=True, metavar="PATTERN", help="Text that is new in every run, such as uuid."),
+    click.option("--skip-waits", is_flag=True, help="Give reused replies at once, to an agent with no deadlines."),
 )
 agent_choice = together(
     click.option("--agent", metavar="NAME", help="A registered agent or module:callable. [default: scripted]"),

@@ -54,7 +54,7 @@ class Caller(Protocol):
     @property
     def is_taped(self) -> bool: ...
 
-    def recall(self, request: bytes, *, server: str = "") -> str | None: ...
+    async def arecall(self, request: bytes, *, server: str = "") -> str | None: ...
 
     def keep(self, request: bytes, reply: str) -> None: ...
 
@@ -76,7 +76,7 @@ class NullCaller:
     def record_abandoned(self, usd: float | None, *, estimated: bool) -> None:
         pass
 
-    def recall(self, request: bytes, *, server: str = "") -> str | None:
+    async def arecall(self, request: bytes, *, server: str = "") -> str | None:
         return None
 
     def keep(self, request: bytes, reply: str) -> None:
@@ -295,13 +295,16 @@ class ModelClient:
         """Failures that are the agent's own doing are part of the recording. The provider's are not."""
         from tooltrace_pytest.models.transport import Response
 
-        if (recalled := caller.recall(request.text, server=server_of(self._endpoint.public_url))) is not None:
-            kept, request.recorded_times = json.loads(recalled), (None, None)
+        request.recorded_times = None, None  # Nothing is paid for a wait that is cancelled.
+        if (
+            recalled := await caller.arecall(request.text, server=server_of(self._endpoint.url, self._endpoint.headers))
+        ) is not None:
+            kept = json.loads(recalled)
             if "failure" in kept:
                 raise Failure(Kind[kept["failure"]], kept["evidence"], kept.get("status"))
             request.recorded_times = kept.get("times", (None, None))
             return Response(kept["body"])
-        started = time.perf_counter()
+        started, request.recorded_times = time.perf_counter(), ()
         try:
             response = await self._post(transport, request, caller)
         except Failure as failure:
@@ -315,6 +318,9 @@ class ModelClient:
 
     def _record_abandoned(self, request: _Request, caller: Caller, started: float, usage: Usage | None = None) -> None:
         if self._side_route and not self._side_route.read_usage:
+            return
+        if request.recorded_times:
+            caller.record_abandoned(None, estimated=True)
             return
         cost = self._pricer.cost(usage or Usage())
         if cost.at_least is not None:

@@ -1,13 +1,14 @@
 """Where requests go: the URL, its credentials, and the proxy and certificates on the way."""
 
 import base64
+import hashlib
 import ipaddress
 import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING
-from urllib.parse import SplitResult, unquote, urlsplit
+from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from tooltrace_pytest.api.errors import AgentError, MissingKey
 
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from ssl import SSLContext
 
 _SHORTEST_SECRET = 6  # Hiding the 1 of `?v=1` would garble every message.
+_CHOOSES_A_MODEL = re.compile("model|deployment|version|beta|provider|engine|route|config|adapter|lora|target|preset")
+_DESCRIBES_THE_CLIENT = re.compile("^x-stainless-|client|sdk|trace|session|request-id|api-key|token|secret")
 
 
 class Endpoint:
@@ -96,11 +99,17 @@ class Endpoint:
             raise AgentError(f"cannot load certificates from {variable}={bundle}: {error}") from None
 
 
-def server_of(url: str) -> str:
-    """What a recorded reply is tied to. A server on this machine often takes any port that is free."""
+def server_of(url: str, headers: Mapping[str, str]) -> str:
+    """What a recorded reply is tied to: the address, and digests of the query and the headers that may choose a model.
+
+    A server on this machine often takes any port that is free.
+    """
     parts = urlsplit(url)
-    is_local = parts.hostname in ("localhost", "127.0.0.1", "::1")
-    return ("localhost" if is_local else parts.netloc) + parts.path
+    address = "localhost" if parts.hostname in ("localhost", "127.0.0.1", "::1") else parts.netloc.rpartition("@")[2]
+    named = {name.lower(): value for name, value in (*parse_qsl(parts.query), *headers.items())}
+    chosen = sorted(name for name in named if _CHOOSES_A_MODEL.search(name) and not _DESCRIBES_THE_CLIENT.search(name))
+    digests = (f"{name}#{hashlib.sha256(named[name].encode(errors='replace')).hexdigest()[:6]}" for name in chosen)
+    return " ".join([address + parts.path, *digests])
 
 
 def _split(url: str, source: str) -> SplitResult:

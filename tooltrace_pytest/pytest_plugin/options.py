@@ -16,7 +16,7 @@ _LISTS = [
     ("report", "FILE", "write a report: .html, .md, .json, .csv or .xml; repeat for several"),
     ("allow-plugin", "DIST", "a distribution that a trust profile lets in; only `tooltrace` can enforce it"),
     ("allow-env", "NAME", "a variable that tasks from outside the project may ask for in env_allowlist"),
-    ("varies", "PATTERN", "text that is new in every run: uuid, time, date, epoch, hex or a regular expression"),
+    ("varies", "PATTERN", "text that is new in every run: a kind such as uuid or time, or a regular expression"),
     ("parallel-database", "KIND", "a kind of database, such as redis, that trials may use at the same time"),
     ("public-keys", "KEYS", "keys of the configs whose text is no secret, and so is stored as it is"),
 ]
@@ -54,6 +54,7 @@ _SWITCHES = [
     ("allow-network", "give the network to the containers of tasks that ask for it, as Harbor's do"),
     ("record", "keep the model's replies in the bundles, for --tooltrace-replay and --tooltrace-reuse"),
     ("reuse", "take each reply from the baseline's recording for as long as the requests are the same"),
+    ("skip-waits", "give reused replies at once; only for an agent with no deadlines or races of its own"),
 ]
 _SWEEPS = [
     ("resume", "run the missing and errored trials of a sweep (default: the latest)"),

@@ -71,6 +71,7 @@ def _flags(config: pytest.Config, cell: str) -> list[str]:
     flags += ["--tooltrace-run-code"] * worker.settings.run_code
     if worker.settings.reuse:
         flags += [f"--tooltrace-baseline={worker.settings.reuse_from}", "--tooltrace-reuse"]
+        flags += ["--tooltrace-skip-waits"] * worker.settings.skip_waits
     if cell:
         flags += matrix_flags(worker.settings.cells[cell])
     return [*flags, f"--tooltrace-seed={worker.settings.seed}"]

@@ -132,6 +132,7 @@ class Settings(BaseModel):
     user_model: dict[str, Any] | None = None
     record: bool = False
     reuse: bool = False
+    skip_waits: bool = False
     reuse_from: str | None = None
     """The baseline whose recordings are followed. It stays when a single trial is run again without the gate."""
     varies: list[Annotated[str, AfterValidator(_pattern)]] = []
@@ -200,6 +201,7 @@ class Settings(BaseModel):
             user_model=stored(self.user_model),
             record=self.record,
             reuse=self.reuse,
+            skip_waits=self.skip_waits,
             varies=self.varies,
             trial=self.trial,
             trust=self.trust,

@@ -111,6 +111,7 @@ class Worker:
             user_model=settings.user_model,
             record=settings.record,
             reuse=settings.reuse,
+            skip_waits=settings.skip_waits,
             varies=settings.varies,
             root=self._config.rootpath,
             sandbox=settings.sandbox,

@@ -17,7 +17,7 @@ _HEADLINES = {
     "never_won": "no single step is to blame: the agent hardly ever passes this trial, even from the start",
     "passes_again": "no step is to blame: the same replies can pass, so a tool or a check varies or has changed",
     "no_single_step": "no single step is to blame: the chance of passing fell over several",
-    "undecided": "undecided: the continuations ran out before any step was shown to be to blame",
+    "undecided": "undecided: it had to stop before any step was shown to be to blame",
 }
 
 

@@ -42,7 +42,7 @@ class FlippedTask(BaseModel):
 
 
 class ReuseSummary(BaseModel):
-    """The replies and the money are those of the confirming trials too."""
+    """Of the planned trials, except that `spent_usd` includes the confirming ones."""
 
     trials: int
     followed: int
@@ -66,12 +66,12 @@ class ReuseSummary(BaseModel):
 def summarize_reuse(current: Side, *, is_same_code: bool = False) -> ReuseSummary:
     planned = [trial for task in current.tasks.values() for trial in task.trials]
     every = [*planned, *(trial for task in current.tasks.values() for trial in task.confirmations)]
-    links = [trial.reuse for trial in every if trial.reuse]
+    links = [trial.reuse for trial in planned if trial.reuse]
     oldest, age = min((link.recorded_at for link in links if link.reused), default=None), None
     with suppress(ValueError, TypeError):
         age = (datetime.fromisoformat(current.created_at) - datetime.fromisoformat(oldest or "")).total_seconds()
-    paid = [trial.whole_cost_usd for trial in every if trial.measured and not (trial.reuse and not trial.reuse.live)]
-    paid += [trial.whole_cost_usd or 0 for trial in every if not trial.measured]
+    asked = [trial for trial in every if not trial.reuse or trial.reuse.went_live]
+    paid = [None if trial.measured and trial.cost_usd is None else trial.whole_cost_usd or 0 for trial in asked]
     saved = [link.saved_usd for link in links if link.reused]
     return ReuseSummary(
         trials=len(planned),
@@ -111,7 +111,7 @@ def reuse_sections(summary: ReuseSummary) -> dict[str, list[str]]:
     """The lines under each heading."""
     alike: dict[tuple[object, ...], list[ReachedTask]] = {}
     for task in summary.reached:
-        alike.setdefault((task.divergence.role, task.divergence.request, contrast(task.divergence)), []).append(task)
+        alike.setdefault((describe_divergence(task.divergence),), []).append(task)
     sections = {
         "Reuse": list(_overview(summary)),
         "Flipped on the same replies, so the cause is in the code": list(map(_flip_line, summary.flipped)),
@@ -126,7 +126,7 @@ def _overview(summary: ReuseSummary) -> Iterator[str]:
     yield (
         f"{summary.followed:,} of {counted(summary.trials, 'trial')} followed their recording to the end. "
         f"Replies: {summary.replies_reused:,} reused{age}; {summary.replies_live:,} live"
-        + f"; and {counted(summary.unrecorded, 'trial')} without a recording ran live"
+        + f", besides those of {counted(summary.unrecorded, 'trial')} with no recording"
         * bool(summary.unrecorded)
     )
     spent, saved = (
@@ -134,12 +134,14 @@ def _overview(summary: ReuseSummary) -> Iterator[str]:
     )
     yield f"spent {spent}, and saved {saved}; other figures of cost are what the trials would have cost"
     kinds = sorted({kind for each in summary.reached if (kind := each.divergence.varies)})
-    cause = "the code has not changed, so what differs below varies by itself" if summary.is_same_code else None
+    cause = (
+        "no file or config has changed, so what differs below comes from elsewhere" if summary.is_same_code else None
+    )
     if kinds:
         cause = cause or "some requests differ only in values that may be new in every run"
         yield f"{cause}; to overlook those, set tooltrace_varies = {' '.join(kinds)}"
-    elif cause and summary.reached:
-        yield f"{cause}; to overlook it, give tooltrace_varies a regular expression for it"
+    elif cause and any(each.divergence.recorded and each.divergence.now for each in summary.reached):
+        yield f"{cause}; if it is a value that is new in every run, give tooltrace_varies a regular expression for it"
     if summary.replies_reused:
         yield _CANNOT_SEE
 
@@ -164,7 +166,7 @@ def describe_divergence(divergence: Divergence) -> str:
 def contrast(divergence: Divergence) -> str:
     """Both texts, around the place where they part."""
     if divergence.recorded is None and not divergence.where:
-        return "the recording has no more requests"
+        return "the recording has no reply to it"
     at = shared_start(divergence.recorded or "", divergence.now or "")
 
     def shown(text: str | None) -> str:

@@ -180,7 +180,9 @@ class Attempt:
             self._on_stage("scorer")
             if not self._job.agent.acts_through_tools:  # It may have loaded a `.env` file.
                 self._job.sweep.redactor.learn_environment()
-            started -= resources.tape.skipped_seconds if resources.tape else 0
+            if resources.tape and not self._tape:
+                resources.tape.abandon_the_rest()
+                started -= resources.tape.skipped_seconds
             record.wall_ms = round((monotonic() - self._watch.paused_seconds - started) * 1000, 3)
             record.steps = live.steps.count
             self._is_small &= record.recorder.tool_ms < _BRIEF_TOOL_MS

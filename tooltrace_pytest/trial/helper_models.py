@@ -84,7 +84,7 @@ class Helper(NullCaller):
         self._spend(usd)
         self._recorder.add("abandoned_request", cost_usd=usd, estimated=estimated)
 
-    def recall(self, request: bytes, *, server: str = "") -> str | None:
+    async def arecall(self, request: bytes, *, server: str = "") -> str | None:
         found = self._tape.recall(request, self._role, server=server) if self._tape else None
         return found.reply if found else None
 

@@ -52,6 +52,7 @@ class SweepContext:
     user_model: Mapping[str, Any] | None = None
     record: bool = False
     reuse: bool = False
+    skip_waits: bool = False
     varies: Sequence[str] = ()
     root: Path | None = None
     sandbox: str | None = None

@@ -31,6 +31,7 @@ from tooltrace_pytest.trial.loop import wait_in_plain
 from tooltrace_pytest.trial.recorder import Recorder
 from tooltrace_pytest.trial.resources import TrialResources
 from tooltrace_pytest.trial.steps import Ending, Steps
+from tooltrace_pytest.trial.tapes import waiting
 from tooltrace_pytest.trial.tools.dispatch import call_in_progress
 from tooltrace_pytest.trial.tools.own_tools import CURE
 from tooltrace_pytest.trial.tools.reach import unreached_faults
@@ -44,7 +45,6 @@ T = TypeVar("T")
 
 UNTRACED = "untraced"
 """The anomaly of an agent that acted where we could not see its calls."""
-_TIMED_OUT_HERE = "the recorded trial ran out of time here"
 _OUR_EVENTS = {
     "task_start",
     "tool_request",
@@ -111,8 +111,6 @@ class LiveTrial:
             if not steps.is_over:
                 steps.cancel_at_end(steps.loop.create_task(self._act()))
             ending = await steps.ending()
-            if ending.reason == "timeout" and self._resources.tape:
-                self._resources.tape.note_timeout()
         finally:
             stray_call_listeners.discard(self._note_stray_call)
             if self.job.sweep.has_process_to_itself:
@@ -362,22 +360,10 @@ class LiveTrial:
         return self._resources.tape is not None
 
     def recall(self, request: bytes, *, server: str = "") -> str | None:
-        if (tape := self._resources.tape) is None:
-            return None
-        if tape.ends_in_timeout:
-            self.end("timeout", _TIMED_OUT_HERE)
-        try:
-            found = tape.recall(request, server=server, seconds_left=self.steps.clock.seconds_left())
-        except ToolTraceError as error:
-            self.steps.conclude(Ending("error", error=error))
-            raise
-        if found and found.reply is None:
-            self.record_abandoned(None, estimated=True)
-            self.end("timeout", _TIMED_OUT_HERE)
-        if found and not tape.replays:  # Else a reply that comes at once would save a trial from its time limit.
-            self.refund(-found.waited)
-            self.steps.refuse_if_over()
-        return found.reply if found else None
+        return waiting.recall(self, request, server)
+
+    async def arecall(self, request: bytes, *, server: str = "") -> str | None:
+        return await waiting.arecall(self, request, server)
 
     def keep(self, request: bytes, reply: str) -> None:
         if tape := self._resources.tape:

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tooltrace_pytest.models.endpoint import server_of
 from tooltrace_pytest.results.bundles.redaction import Redactor
 from tooltrace_pytest.results.bundles.tapes import TAPE_FILE, parse_tape
 from tooltrace_pytest.trial.tapes.stored_text import StoredText
@@ -96,6 +97,7 @@ def test_another_server_is_another_model():
         ("2026-01-02", "2026-01-03", "date"),
         ("1767225600.25", "1767225999.5", "epoch"),
         ("9fceb02d0ae5", "a1b2c3d4e5f6", "hex"),
+        ("/tmp/tmpk2_x81ab/out", "/tmp/tmp0qq9z7ce/out", "tempfile"),
         ("TICKET-4821", "TICKET-77", None),
     ],
 )
@@ -113,7 +115,6 @@ def test_what_varies_is_named_and_once_declared_is_overlooked_and_carried_into_t
     [
         ("/srv/then/data.csv", "/srv/now/data.csv"),
         ("/tmp/pytest-of-ann/pytest-3/db0/x", "/var/t/pytest-of-ci/pytest-0/popen-gw1/db0/x"),
-        ("/tmp/tmpk2_x81ab/out", "/tmp/tmp0qq9z7ce/out"),
         ("2 passed in 0.03s", "2 passed in 1.40s"),
         ("<Cart object at 0x7f3a12bc40d0>", "<Cart object at 0x7f99aa001e50>"),
     ],
@@ -123,5 +124,36 @@ def test_our_own_and_pytests_varying_text_needs_no_declaration(was, now):
     assert ask(new_tape(before, root="/srv/now"), request(f"See {now}")) == f"Open {now}"
 
 
-def test_a_changed_count_of_tests_is_no_varying_text():
-    assert ask(new_tape(recorded(request("2 passed in 0.03s"))), request("1 passed in 0.03s")) == "live"
+@pytest.mark.parametrize(
+    ("was", "now"),
+    [
+        ("2 passed in 0.03s", "1 passed in 0.03s"),
+        ("/tmp/tmp_invoice.csv", "/tmp/tmp_payment.csv"),
+        ("<section .text at 0x08004000>", "<section .text at 0x20000000>"),
+    ],
+)
+def test_a_real_difference_that_looks_like_varying_text_goes_live(was, now):
+    assert ask(new_tape(recorded(request(was))), request(now)) == "live"
+
+
+def test_keys_in_another_order_are_named_as_that():
+    assert ask(tape := new_tape(recorded(b'{"a": 1, "b": 2}')), b'{"b": 2, "a": 1}') == "live"
+    assert tape.playback.divergence.where == "the order of its keys"
+
+
+@pytest.mark.parametrize(
+    ("url", "headers", "is_same"),
+    [
+        (
+            "http://127.0.0.1:2/v1?key=other",
+            {"Authorization": "Bearer other", "X-Stainless-Package-Version": "2"},
+            True,
+        ),
+        ("http://localhost:1/v1?api-version=2", {}, False),
+        ("http://localhost:1/v1", {"azureml-model-deployment": "small"}, False),
+        ("http://localhost:1/v1", {"Anthropic-Beta": "context-1m"}, False),
+        ("http://gpu-2:1/v1", {}, False),
+    ],
+)
+def test_a_server_is_told_by_whatever_may_choose_its_model(url, headers, is_same):
+    assert (server_of(url, headers) == server_of("http://localhost:1/v1", {})) == is_same

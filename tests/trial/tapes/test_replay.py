@@ -149,7 +149,7 @@ def taped(*exchanges):
 def test_any_requests_come_back_whole(requests):
     tape = played_back(taped(*((each.encode(), str(number)) for number, each in enumerate(requests))))
     assert [tape.recall(each.encode()) for each in requests] == [str(number) for number in range(len(requests))]
-    with pytest.raises(ProviderError, match="no more requests"):
+    with pytest.raises(ProviderError, match="no reply to it"):
         tape.recall(requests[0].encode())
 
 
@@ -163,7 +163,7 @@ SAMPLE = [
 
 def test_a_tape_is_written_as_its_frozen_sample_is():
     untimed = [
-        re.sub(rb',\s*"waited": [\d.]+', b"", each)
+        re.sub(rb',\s*"seconds": [\d.]+', b"", each)
         for each in (taped(*SAMPLE), (SAMPLES / "tape-v2.json").read_bytes())
     ]
     assert json.loads(untimed[0]) == json.loads(untimed[1])

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.projects import SOLVING_MODEL, model
-from tests.scripted_server import ScriptedServer, delayed, streamed, text
+from tests.scripted_server import DONE, ScriptedServer, chunk, delayed, sse, streamed, text
 from tests.trial.frameworks.support import point_at
 from tests.trial.tapes.shop import CALL_USD, Shop, flaky_model
 from tests.trial.test_helper_models import JUDGES, helper
@@ -46,7 +46,7 @@ def test_a_refactoring_asks_no_model_needs_no_key_spends_no_budget_and_is_cleare
         again = shop.reuse(
             "-n2", "--tooltrace-budget=0.001", "--tooltrace-require-conclusive", runs=3, api_key_env="MODEL_KEY"
         )
-        now = shop.latest_results()
+        now, costs = shop.latest_results(), project.cli("cost")
         shop.change("tool output")
         keyless = shop.reuse(runs=3, api_key_env="MODEL_KEY")
     assert {each.success for each in before} == {True, False}
@@ -57,6 +57,7 @@ def test_a_refactoring_asks_no_model_needs_no_key_spends_no_budget_and_is_cleare
     assert (reuse["replies_reused"], reuse["spent_usd"], reuse["saved_usd"]) == (27, 0, pytest.approx(27 * CALL_USD))
     for said in ("9 of 9 trials followed", "27 reused, under a day old", "cannot see a provider change its model"):
         assert said in again.out
+    assert "9 trials reused recorded replies" in costs.text
     assert (keyless.code != 0, keyless.calls, "MODEL_KEY" in keyless.text) == (True, 0, True), keyless
 
 
@@ -227,12 +228,77 @@ def test_a_users_random_id_is_shown_and_can_be_declared_even_when_a_stream_split
         make_baseline(project)
         live = project.sweep(*REUSE)
         assert (len(server.requests), live.code) == (4, 0), live
-        assert "the code has not changed, so what differs below varies by itself" in live.out
+        assert "no file or config has changed, so what differs below comes from elsewhere" in live.out
         assert "set tooltrace_varies = uuid" in live.out
         declared = project.sweep(*REUSE, "-o", "tooltrace_varies=uuid, time")
     assert (len(server.requests), [each.outcome for each in latest(project)[1]]) == (4, ["passed"] * 2), declared
     replies = gzip.decompress((project.root / "tooltrace-baselines/main.replies.jsonl.gz").read_bytes()).decode()
     assert ("made-up-key" in replies, str(project.temp) in replies) == (False, False)
+
+
+_TIMED_TEST = """
+import asyncio, json, os
+import aiohttp, pytest
+
+pytestmark = pytest.mark.tooltrace
+DEADLINE = float(os.environ.get("DEADLINE", 30))
+
+
+async def ask(seconds, stream=False, **options):
+    body = {"model": "m", "messages": [{"role": "user", "content": str(seconds)}], "stream": stream}
+    url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+    async with aiohttp.ClientSession() as session, session.post(url, json=body, **options) as reply:
+        await reply.read()
+        return seconds
+
+
+async def first_of(*calls):
+    return [await each for each in asyncio.as_completed(calls)][0]
+
+
+def test_gives_up():
+    asyncio.run(asyncio.wait_for(ask(60), 1))
+
+
+def test_race():
+    assert asyncio.run(first_of(ask(1.5), ask(0))) == 0
+
+
+def test_deadline():
+    asyncio.run(asyncio.wait_for(ask(1.1), DEADLINE))
+
+
+def test_deadline_in_a_stream():
+    asyncio.run(asyncio.wait_for(ask(1.2, stream=True), DEADLINE))
+
+
+def test_timeout_of_the_client():
+    asyncio.run(ask(1.3, timeout=aiohttp.ClientTimeout(total=DEADLINE)))
+"""
+
+
+def test_an_agents_own_races_and_deadlines_end_as_they_would_live(project):
+    def script(request):
+        seconds = float(request["messages"][0]["content"])
+        return (
+            sse(chunk(content="A"), seconds, chunk("stop"), DONE) if request["stream"] else delayed(seconds, text("A"))
+        )
+
+    def outcomes(*flags):
+        project.sweep(*flags, "--tooltrace-coverage-floor=0")
+        return {each.task_id.partition("/test_")[2]: each.outcome for each in latest(project)[1]}
+
+    project.write("test_timed.py", _TIMED_TEST)
+    with ScriptedServer(script) as server:
+        point_at(project, server)
+        live = outcomes("--tooltrace-record")
+        make_baseline(project)
+        assert (outcomes(*REUSE), len(server.requests), live["gives_up"], live["race"]) == (live, 6, "failed", "passed")
+        assert project.report()["verdict"]["status"] == "green"
+        project.env["DEADLINE"] = "0.3"
+        shortened = {"deadline": "failed", "deadline_in_a_stream": "failed", "timeout_of_the_client": "errored"}
+        assert outcomes(*REUSE, "--tooltrace-confirm-runs=0") == live | shortened
+        assert outcomes(*REUSE, "--tooltrace-skip-waits", "-k", "test_deadline")["deadline"] == "passed"
 
 
 def test_a_task_with_a_trial_that_cannot_be_followed_runs_wholly_live(project):

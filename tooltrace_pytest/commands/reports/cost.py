@@ -31,6 +31,7 @@ class _Trial(NamedTuple):
     tokens: int | None
     usd: float | None
     helpers_usd: float | None
+    is_reused: bool
 
 
 class Spend(BaseModel):
@@ -134,6 +135,7 @@ def _trial_cost(result: EvalResult) -> _Trial:
         usage.tokens.total_tokens if usage.tokens else None,
         usage.cost_usd,
         None if None in helpers else fsum(filter(None, helpers)),
+        bool(result.reuse and result.reuse.reused),
     )
 
 
@@ -206,6 +208,8 @@ def _against_human(baseline: float, bounds: tuple[float, float | None] | None) -
 
 def _notes(summary: TypedSummary, trials: Sequence[_Trial]) -> Iterator[str]:
     unpriced = sum(each.usd is None for each in trials)
+    if reused := sum(each.is_reused for each in trials):
+        yield f"{counted(reused, 'trial')} reused recorded replies: this is what they would have cost"
     if summary.overall.scripted:
         yield "only scripts ran: no model was measured"
     elif summary.overall.replayed:

@@ -14,6 +14,7 @@ from tooltrace_pytest.commands.options import (
     agent_choice,
     baseline_gate,
     image_option,
+    reuse_options,
     sandbox_option,
     summary_option,
     sweep_settings,
@@ -21,7 +22,6 @@ from tooltrace_pytest.commands.options import (
     task_sources,
     trial_settings,
     trust_choice,
-    varies_option,
 )
 from tooltrace_pytest.commands.wrapper import command
 
@@ -49,7 +49,7 @@ def run(**options: Any) -> Answer:
 @click.option("--min-success-rate", metavar="RATE", help="Exit 5 under this rate.")
 @baseline_gate
 @click.option("--reuse", is_flag=True, help="Take replies from the baseline for as long as the requests are the same.")
-@varies_option
+@reuse_options
 @click.option("--sequential", is_flag=True, help="Run in rounds, and stop once the baseline gate has its answer.")
 @click.option("--confirm-runs", metavar="N", help="The most trials added to a task that looks worse. [default: 30]")
 @click.option("--coverage-floor", metavar="RATE", help="Exit 5 if fewer trials were measured. [default: 0.9]")

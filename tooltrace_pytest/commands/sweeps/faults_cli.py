@@ -12,10 +12,10 @@ from tooltrace_pytest.commands.options import (
     EXISTING_FOLDER,
     agent_choice,
     concurrency_option,
+    reuse_options,
     task_sources,
     together,
     trial_settings,
-    varies_option,
 )
 from tooltrace_pytest.commands.wrapper import command
 
@@ -97,7 +97,7 @@ def counterfactual(**options: Any) -> Answer:
     help=f"The most continuations. [default: {_MAX_CONTINUATIONS}]",
 )
 @click.option("--budget", metavar="USD", help="Stop at this cost.")
-@varies_option
+@reuse_options
 @click.option("--agent", metavar="NAME", help="A registered agent or module:callable. [default: the trial's]")
 @click.option("--agent-config", metavar="JSON", help="The agent's config: a JSON object, or @FILE.")
 @task_sources

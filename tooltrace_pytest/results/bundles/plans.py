@@ -57,6 +57,7 @@ class Conditions(BaseModel):
     """The values of each axis, by its dotted key in the agent's config."""
     reuse: bool = False
     """Trials follow the recordings of the gate's baseline."""
+    skip_waits: bool = False
     varies: list[str] = []
     """What the user declared to be new in every run."""
 

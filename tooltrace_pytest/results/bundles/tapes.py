@@ -21,12 +21,12 @@ class Exchange(NamedTuple):
     """None if it never came, or held a secret that cannot be put back. Without that it could score differently."""
     server: str = ""
     """Empty where it is not known."""
-    waited: float = 0.0
-    """The seconds that it added to the trial."""
+    seconds: float = 0.0
+    """How long the reply took, or was waited for."""
     beside: tuple[int, ...] = ()
     """The positions of the earlier exchanges that were still in flight when it began."""
     is_unanswered: bool = False
-    """The trial ran out of time while it waited."""
+    """The agent stopped waiting, or the trial ended first."""
 
 
 class _StoredExchange(BaseModel):
@@ -38,7 +38,7 @@ class _StoredExchange(BaseModel):
     between: str
     reply: str | None
     server: str = ""
-    waited: float = Field(0.0, ge=0, allow_inf_nan=False)
+    seconds: float = Field(0.0, ge=0, allow_inf_nan=False)
     beside: tuple[int, ...] = ()
     is_unanswered: bool = False
 

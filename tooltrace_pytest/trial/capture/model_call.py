@@ -1,15 +1,15 @@
 """One attempt at a model call, from its request to the end of its reply."""
 
 import json
+import math
 import time
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, NoReturn
 
 from tooltrace_pytest.api.errors import ProviderError, TrialOver, exhaustion
 from tooltrace_pytest.api.tracing import acting_agent_name
 from tooltrace_pytest.models.calls import unreadable_call
-from tooltrace_pytest.models.endpoint import server_of
 from tooltrace_pytest.models.error_codes import Kind
 from tooltrace_pytest.models.failures import Failure
 from tooltrace_pytest.models.replies import Reply, Usage
@@ -20,6 +20,7 @@ from tooltrace_pytest.trial.capture.request import ModelRequest
 from tooltrace_pytest.trial.capture.stream_usage import UsageFilter, asking_for_usage
 from tooltrace_pytest.trial.crashes import ReplayMiss
 from tooltrace_pytest.trial.steps import Ending
+from tooltrace_pytest.trial.tapes import waiting
 from tooltrace_pytest.trial.tools.dispatch import call_in_progress
 
 if TYPE_CHECKING:
@@ -53,23 +54,51 @@ class ModelCall:
         self._usage_filter = UsageFilter() if adds_usage else None
         self._first_token_at: float | None = None
         self._key = recordings.request_key(request) if capture.trial.tape else b""
+        self._found: waiting.Found | None = None
         self._recorded: recordings.Recorded | None = None
+        self.streaming_seconds = 0.0
+        """What a recorded stream is to take from its first chunk to its last."""
+
+    def look_up(self, patience: float | None) -> float:
+        """Just before sending. The seconds to wait before asking for `recorded`.
+
+        `patience` is the client's own limit on a silence. Raises `TrialOver` on a miss, or if the budget is spent.
+        """
+        trial = self.capture.trial
+        with self._ending_on_error():
+            trial.steps.refuse_if_over()
+            self._found = waiting.look_up(trial, self._key, self.request.server) if trial.tape else None
+            if self._found is None or self._found.exchange.reply is None:
+                return self._found.wait if self._found else 0
+            self._recorded = recordings.recorded_reply(self.request, self._found.exchange.reply)
+            seconds = self._found.exchange.seconds
+            until_first = min(seconds, (self._recorded.times[1] or math.inf) / 1000)
+            if patience and until_first > patience and trial.job.request.follows:  # The client would not have waited.
+                self._recorded = None
+                return 0
+            self.streaming_seconds = max(0, self._found.wait - until_first)
+            return min(self._found.wait, until_first)
 
     def recorded(self) -> recordings.Recorded | None:
-        """Just before sending. The reply, if a tape has it. Raises `TrialOver` on a miss, or if the budget is spent."""
+        """The reply, if a tape has it. Otherwise the request is to be sent."""
+        trial = self.capture.trial
+        if trial.tape and not self._recorded:
+            with self._ending_on_error():
+                if self._found:
+                    waiting.go_live(trial, self._key)
+                    self._found, self._started = None, time.perf_counter()
+                if trial.job.sweep.reuse and self.request.lacks_key:
+                    self._end_trial(ProviderError(f"{self.request.public_url}: {_NO_KEY}", fatal=True))
+        return self._recorded
+
+    @contextmanager
+    def _ending_on_error(self) -> Iterator[None]:
         try:
             with self.capture.lock:
-                self.capture.trial.steps.refuse_if_over()
-                stored = self.capture.trial.recall(self._key, server=server_of(self.request.public_url))
-                if stored is None and self.capture.trial.job.sweep.reuse and self.request.lacks_key:
-                    self._end_trial(ProviderError(f"{self.request.public_url}: {_NO_KEY}", fatal=True))
+                yield
         except (ProviderError, TrialOver):  # The client would retry the first.
             self.capture.in_flight.discard(self)
             raise TrialOver from None
-        if stored is None:
-            return None
-        self._recorded = recordings.recorded_reply(self.request, stored)
-        return self._recorded
 
     def changed_body(self) -> bytes | None:
         if not (self._usage_filter or self._is_changed):
@@ -129,6 +158,8 @@ class ModelCall:
                 return
             self.capture.in_flight.remove(self)
             self._count_abandoned(None)
+            if tape := self.capture.trial.tape:
+                tape.abandon(self._key)
             if self._retried:
                 self.capture.outages.reopen(self._retried)
 
@@ -189,7 +220,7 @@ class ModelCall:
 
     def _count_abandoned(self, usage: Usage | None) -> None:
         request, trial = self.request, self.capture.trial
-        if self._recorded:
+        if self._found:
             trial.record_abandoned(None, estimated=True)
             return
         pricer = self.capture.pricer(request)

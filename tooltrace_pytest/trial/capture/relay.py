@@ -1,13 +1,17 @@
 """Sending a model call through the agent's own HTTP library, and passing the reply on as it arrives."""
 
+import asyncio
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from tooltrace_pytest.trial.capture.interception import is_sending
+from tooltrace_pytest.trial.tapes.waiting import SLACK_SECONDS
 
 if TYPE_CHECKING:
     from tooltrace_pytest.trial.capture.model_call import ModelCall
+    from tooltrace_pytest.trial.capture.recordings import Recorded
 
 Chunks = TypeVar("Chunks")
 _OF_THE_ENCODED_BODY = ("content-encoding", "content-length", "transfer-encoding")
@@ -23,14 +27,19 @@ class Response(NamedTuple, Generic[Chunks]):
 
 
 def relay(
-    call: "ModelCall", send: Callable[[bytes | None], Response[Iterator[bytes]]]
+    call: "ModelCall", send: Callable[[bytes | None], Response[Iterator[bytes]]], patience: object = None
 ) -> Response[Iterator[bytes] | bytes]:
-    """`send` gets the body to send, or None for the agent's own. Only a stream is left for the agent to read."""
+    """`send` gets the body to send, or None for the agent's own. Only a stream is left for the agent to read.
+
+    `patience` is the client's read timeout, if it is a number.
+    """
     call.capture.settle_budget()
     while True:
         with _sending(call):
+            if wait := call.look_up(_seconds(patience)):
+                time.sleep(wait)
             if recorded := call.recorded():
-                response = Response(recorded.status, recorded.headers, iter(recorded.chunks))
+                response = Response(recorded.status, recorded.headers, _played(call, recorded))
             else:
                 response = send(call.changed_body())
             if call.begin_reply(response.status, headers := list(response.headers)):
@@ -41,13 +50,17 @@ def relay(
 
 
 async def arelay(
-    call: "ModelCall", send: Callable[[bytes | None], Awaitable[Response[AsyncIterator[bytes]]]]
+    call: "ModelCall",
+    send: Callable[[bytes | None], Awaitable[Response[AsyncIterator[bytes]]]],
+    patience: object = None,
 ) -> Response[AsyncIterator[bytes] | bytes]:
     while True:
         with _sending(call):
             await call.capture.asettle_budget()
+            if wait := call.look_up(_seconds(patience)):
+                await asyncio.sleep(wait)
             if recorded := call.recorded():
-                response = Response(recorded.status, recorded.headers, _each_of(recorded.chunks))
+                response = Response(recorded.status, recorded.headers, _aplayed(call, recorded))
             else:
                 response = await send(call.changed_body())
             if call.begin_reply(response.status, headers := list(response.headers)):
@@ -84,9 +97,31 @@ async def _astream(call: "ModelCall", chunks: AsyncIterator[bytes]) -> AsyncIter
             yield rest
 
 
-async def _each_of(chunks: Iterable[bytes]) -> AsyncIterator[bytes]:
-    for chunk in chunks:
+def _seconds(timeout: object) -> float | None:
+    return timeout if isinstance(timeout, int | float) else None
+
+
+def _played(call: "ModelCall", recorded: "Recorded") -> Iterator[bytes]:
+    for wait, chunk in _paced(call, recorded):
+        if wait > 0:
+            time.sleep(wait)
         yield chunk
+
+
+async def _aplayed(call: "ModelCall", recorded: "Recorded") -> AsyncIterator[bytes]:
+    for wait, chunk in _paced(call, recorded):
+        if wait > 0:
+            await asyncio.sleep(wait)
+        yield chunk
+
+
+def _paced(call: "ModelCall", recorded: "Recorded") -> Iterator[tuple[float, bytes]]:
+    """Each chunk, after the seconds until it is due. An agent that left a stream gets the time to do so again."""
+    started, gap = time.perf_counter(), call.streaming_seconds / max(1, len(recorded.chunks) - 1)
+    for number, chunk in enumerate(recorded.chunks):
+        yield started + number * gap - time.perf_counter(), chunk
+    if recorded.is_left and call.capture.trial.job.request.follows:
+        yield SLACK_SECONDS, b""
 
 
 @contextmanager

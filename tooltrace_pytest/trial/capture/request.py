@@ -55,10 +55,14 @@ class ModelRequest:
         return self.headers.get("authorization", "").startswith("AWS4-")
 
     @property
+    def server(self) -> str:
+        return server_of(self.url.geturl(), self.headers)
+
+    @property
     def lacks_key(self) -> bool:
         """It carries our placeholder, to a server that is not on this machine and so will want a real one."""
         has_placeholder = any(PLACEHOLDER_KEY in self.headers.get(name, "") for name in _KEY_HEADERS)
-        return has_placeholder and not server_of(self.public_url).startswith("localhost/")
+        return has_placeholder and not self.server.startswith("localhost/")
 
     def without_secrets(self, text: str) -> str:
         """Servers and HTTP libraries both quote requests in their errors."""

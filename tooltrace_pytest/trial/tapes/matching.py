@@ -15,15 +15,15 @@ KINDS = {
     "date": r"\d{4}-\d\d-\d\d",
     "epoch": r"\b[12]\d{9}(?:\d{3}){0,3}(?:\.\d+)?\b",
     "hex": r"(?<![0-9a-zA-Z])[0-9a-f]{7,}(?![0-9a-zA-Z])",
+    "tempfile": r"(?<=/)tmp[a-z0-9_]{8}\b",
 }
 """What a user can declare by name."""
 OF_GIT = ("hex", r"\b\w{3} \w{3} \d\d? \d\d:\d\d:\d\d \d{4} [+-]\d{4}")
 """A new commit has the time in its date, and so in its hash."""
 _ALWAYS = (
     r"(?<![\w.-])(?:/[\w.-]+)*?/pytest-of-[^/\s]+/pytest-\d+(?:/popen-gw\d+)?",
-    r"/tmp[a-z0-9_]{8}\b",  # From `tempfile`.
     r"\b(?:passed|failed|errors?|skipped|deselected|warnings?|ran|tests?) in \d+\.\d+s",
-    r" at 0x[0-9a-f]{6,}>",
+    r" at 0x[0-9a-f]{9,}>",
 )
 _WORD = re.compile(r"\w[\w.:+-]*\w")
 _SHORTEST_CARRIED = 4
@@ -88,11 +88,13 @@ class Matcher:
         )
 
     def _first_difference(self, recorded: Request, asked: Request) -> tuple[str, str | None, str | None]:
-        old_paths = {path for path, _ in recorded.values}
+        old_paths, new_paths = ({path for path, _ in each.values} for each in (recorded, asked))
         for old, new in zip_longest(recorded.values, asked.values):
             if old and new and old[0] == new[0]:
                 if old != new and self.masked(old[1]) != self.masked(new[1]):
                     return old[0], old[1], new[1]
+            elif old and new and new[0] in old_paths and old[0] in new_paths:
+                return "the order of its keys", old[0], new[0]
             elif new and new[0] not in old_paths:
                 return new[0], None, new[1]
             else:

@@ -50,6 +50,7 @@ def blame(path: Path, options: Mapping[str, Option], max_trials: int) -> BlameAn
         return _Investigation(bundle, recording, runner, max_trials).answer()
 
     answer = answer_experiment({**options, "task": result.task_id}, work, original)
+    answer.agent = result.agent
     try:
         write_blame(path, answer.blame)
         answer.file = shown_path(blame_path(path))

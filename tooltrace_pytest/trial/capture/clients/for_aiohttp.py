@@ -39,7 +39,9 @@ def wrappers(aiohttp: ModuleType) -> list[Wrapper]:
             response = await original(session, method, str_or_url, **options | ours)
             return Response(response.status, response.headers.items(), _chunks(response), response)
 
-        response = _response(aiohttp, session, url, call, await arelay(call, send))
+        timeout = options.get("timeout") or session.timeout
+        patience = getattr(timeout, "sock_read", None) or getattr(timeout, "total", timeout)
+        response = _response(aiohttp, session, url, call, await arelay(call, send, patience))
         check = session.raise_for_status if options.get("raise_for_status") is None else options["raise_for_status"]
         if callable(check):
             await check(response)

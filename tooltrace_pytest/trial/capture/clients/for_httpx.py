@@ -23,7 +23,7 @@ def wrappers(httpx: ModuleType) -> list[Wrapper]:
             response = original(transport, _with_body(httpx, request, body))
             return Response(response.status_code, response.headers.multi_items(), response.iter_bytes(), response)
 
-        return _response(httpx, call, relay(call, send))
+        return _response(httpx, call, relay(call, send, request.extensions.get("timeout", {}).get("read")))
 
     async def handle_async_request(original: Any, transport: Any, request: Any) -> Any:
         if isinstance(call := _intercept(httpx, request), UnreadCall):
@@ -33,7 +33,7 @@ def wrappers(httpx: ModuleType) -> list[Wrapper]:
             response = await original(transport, _with_body(httpx, request, body))
             return Response(response.status_code, response.headers.multi_items(), response.aiter_bytes(), response)
 
-        return _response(httpx, call, await arelay(call, send))
+        return _response(httpx, call, await arelay(call, send, request.extensions.get("timeout", {}).get("read")))
 
     return [
         Wrapper(httpx.HTTPTransport, "handle_request", handle_request),

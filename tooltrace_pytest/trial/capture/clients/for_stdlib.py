@@ -37,7 +37,7 @@ def urllib_wrappers(urllib: ModuleType) -> list[Wrapper]:
             response = original(handler, connection, sent, **options)
             return Response(response.status, response.headers.items(), iter(response.read1, b""), response)
 
-        relayed, headers = relay(call, send), sys.modules["http.client"].HTTPMessage()
+        relayed, headers = relay(call, send, request.timeout), sys.modules["http.client"].HTTPMessage()
         for name, value in relayed.headers:
             headers[name] = value
         response = urllib.addinfourl(body_file(call, relayed), headers, request.full_url, relayed.status)

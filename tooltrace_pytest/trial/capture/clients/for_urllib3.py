@@ -39,7 +39,9 @@ def wrappers(urllib3: ModuleType) -> list[Wrapper]:
                     call.capture.outages.note_retry(attempt, each.status, evidence, is_rate_limit=each.status == 429)
             return Response(response.status, response.headers.items(), _chunks(response), response)
 
-        relayed = relay(call, send)
+        timeout = options.get("timeout")
+        timeout = timeout if isinstance(timeout, int | float | urllib3.Timeout) else pool.timeout
+        relayed = relay(call, send, getattr(timeout, "_read", timeout))
         response = _response_class(urllib3)(
             body_file(call, relayed),
             headers=relayed.headers,
