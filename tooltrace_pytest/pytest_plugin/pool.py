@@ -21,6 +21,7 @@ from tooltrace_pytest.results.trial_metrics import TrialMetrics
 from tooltrace_pytest.trial.bundling import store
 from tooltrace_pytest.trial.clock import InterruptingWatch, within
 from tooltrace_pytest.trial.crashes import describe_crash
+from tooltrace_pytest.trial.loop import next_stage
 
 Work = Callable[[Callable[[], None]], Awaitable[None]]
 """It is given a function that frees its place in the pool before it returns."""
@@ -77,6 +78,7 @@ class Pool:
                 self._queues.popleft()
             else:
                 await work(free_place)
+                await next_stage()
         self._places_taken -= has_place
 
 

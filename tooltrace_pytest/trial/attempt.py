@@ -21,7 +21,7 @@ from tooltrace_pytest.host.cpu import monotonic
 from tooltrace_pytest.host.threads import off_loop
 from tooltrace_pytest.results.bundles.store import Scoring
 from tooltrace_pytest.trial.bridge.unseen_status import guarded
-from tooltrace_pytest.trial.bundling import TrialRecord, write_up
+from tooltrace_pytest.trial.bundling import TrialRecord, bundle_files, result_of
 from tooltrace_pytest.trial.clock import LoopWatch
 from tooltrace_pytest.trial.crashes import ScorerError, breakdown, describe_crash, outage_behind, own_server_down
 from tooltrace_pytest.trial.faults.injector import Injector
@@ -30,6 +30,7 @@ from tooltrace_pytest.trial.grading.scoring import opinion, score
 from tooltrace_pytest.trial.grading.unseen_names import unseen_names
 from tooltrace_pytest.trial.job import Job
 from tooltrace_pytest.trial.live_trial import UNTRACED, LiveTrial
+from tooltrace_pytest.trial.loop import next_stage
 from tooltrace_pytest.trial.plugins.packs import environment_of
 from tooltrace_pytest.trial.plugins.sandboxes import ProviderSandbox
 from tooltrace_pytest.trial.recorder import Event, Recorder
@@ -72,7 +73,7 @@ class Attempt:
         self._record = TrialRecord(job, recorder=Recorder(on_event=on_event))
         self._live: LiveTrial | None = None
         self._abort_timeout: asyncio.Timeout | None = None
-        self._is_aborted = False
+        self._is_aborted = self._was_contained = False
         self._is_small = len(job.prepared.files) < _SMALL_FILE_COUNT
 
     @property
@@ -94,9 +95,12 @@ class Attempt:
 
     async def run(self) -> tuple[EvalResult, dict[str, bytes]]:
         """The result and the files of its bundle. Whatever goes wrong is in the result."""
-        written = write_up(await self.play())
-        await _next_stage()
-        return written
+        result, scoring = result_of(record := await self.play())
+        if self._was_contained:  # Otherwise an abandoned agent could add to the trace what the result lacks.
+            await next_stage()
+        files = bundle_files(record, result, scoring)
+        await next_stage()
+        return result, files
 
     async def play(self) -> TrialRecord:
         """All of the trial but its bundle."""
@@ -114,14 +118,14 @@ class Attempt:
                 self._blame_others(error)
         finally:
             self._abort_timeout = None
-            is_contained = self._record.scoring.success is not None and self._is_contained()
+            self._was_contained = self._record.scoring.success is not None and self._is_contained()
             if resources:
                 await resources.release()
             if folder:
-                await self._on_disk(folder.recycle if is_contained else folder.remove)
-            if is_contained and self.context:
+                await self._on_disk(folder.recycle if self._was_contained else folder.remove)
+            if self._was_contained and self.context:
                 del self.context.trial  # It refers back to the context, and a cycle waits for the collector.
-        await _next_stage()
+        await next_stage()
         return self._record
 
     async def _measure(self, folder: TrialFolder, resources: TrialResources) -> None:
@@ -130,6 +134,7 @@ class Attempt:
         if job.sweep.judge_model is None and job.prepared.needs_judge:  # Before the agent is paid for.
             raise ScorerError(NO_JUDGE)
         await self._on_disk(lambda: folder.fill(job.prepared))
+        await next_stage()
         context = ToolContext(task, folder.files, resources.sandbox(), state=deepcopy(task.state) if task.state else {})
         self.context = context
         if job.prepared.pack:
@@ -155,7 +160,7 @@ class Attempt:
             await off_loop(folder.replace_with_copy, elsewhere=live.may_still_be_written)
         await self._on_disk(lambda: record.note_changes(folder))
         live.doubt_empty_trace(changed_files=bool(record.changes and record.changes.files))
-        await _next_stage()
+        await next_stage()
         folder.reveal_hidden_files()
         # A fresh sandbox: the agent may have tampered with the first.
         graded = ToolContext(task, folder.files, resources.sandbox(), context.step, context.state)
@@ -228,7 +233,7 @@ class Attempt:
     async def _on_disk(self, work: Callable[[], T]) -> T:
         if not self._is_small:
             return await off_loop(work)
-        await _next_stage()
+        await next_stage()
         return work()
 
 
@@ -238,11 +243,6 @@ def _isolation(job: Job, tools_sandbox: Sandbox, own_sandbox: Sandbox | None) ->
         return isolation
     sandboxed = job.agent.acts_through_tools and "filesystem" not in isolation.not_covered
     return isolation.model_copy(update={"agent_sandboxed": sandboxed})
-
-
-async def _next_stage() -> None:
-    """Let the other trials catch up. The same code run for many in a row stays in the CPU's caches."""
-    await asyncio.sleep(0)
 
 
 async def _ask_judge(record: TrialRecord, criterion: str, text: str | None) -> Judgement:

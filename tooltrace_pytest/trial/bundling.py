@@ -66,9 +66,17 @@ class TrialRecord:
 
 def write_up(record: TrialRecord) -> tuple[EvalResult, dict[str, bytes]]:
     """The result, and the files of its bundle."""
+    result, scoring = result_of(record)
+    return result, bundle_files(record, result, scoring)
+
+
+def result_of(record: TrialRecord) -> tuple[EvalResult, Scoring]:
+    scoring = redacted_scoring(record.scoring, record.job.sweep.redactor)
+    return _result(record, scoring), scoring
+
+
+def bundle_files(record: TrialRecord, result: EvalResult, scoring: Scoring) -> dict[str, bytes]:
     job = record.job
-    scoring = redacted_scoring(record.scoring, job.sweep.redactor)
-    result = _result(record, scoring)
     files = {
         "result.json": to_json(result, indent=2),
         "trace.jsonl": _trace(record, result, scoring),
@@ -81,7 +89,7 @@ def write_up(record: TrialRecord) -> tuple[EvalResult, dict[str, bytes]]:
         files["changes.json"] = to_json(record.changes)
     if record.resources and (tape := record.resources.tape):
         files.update(tape.files(job.request.shown_index, record.recorder.calls))
-    return result, files
+    return files
 
 
 def store(out: Path, request: TrialRequest, result: EvalResult, files: dict[str, bytes]) -> None:

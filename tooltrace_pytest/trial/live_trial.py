@@ -27,7 +27,7 @@ from tooltrace_pytest.trial.crashes import FixtureError
 from tooltrace_pytest.trial.faults.injector import injector_of
 from tooltrace_pytest.trial.frameworks import unsupported, watch_frameworks
 from tooltrace_pytest.trial.job import Job
-from tooltrace_pytest.trial.loop import wait_in_plain
+from tooltrace_pytest.trial.loop import next_stage, wait_in_plain
 from tooltrace_pytest.trial.recorder import Recorder
 from tooltrace_pytest.trial.resources import TrialResources
 from tooltrace_pytest.trial.steps import Ending, Steps
@@ -265,6 +265,10 @@ class LiveTrial:
         return result.model_copy(update={"notices": self.inbox()}) if self.steps.notices else result
 
     async def step(self, calls: Sequence[ToolCall]) -> list[ToolResult]:
+        if (
+            self.job.is_built_in and not self.job.sweep.meter
+        ):  # A budget's stop must not overtake a step that is paid for.
+            await next_stage()
         return await self.steps.take(calls)
 
     def inbox(self) -> list[str]:

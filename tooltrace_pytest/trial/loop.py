@@ -134,6 +134,11 @@ class TrialLoop:
         self.loop.stop()
 
 
+def next_stage() -> Awaitable[None]:
+    """Let the other trials catch up. A short stretch of code, run for many in a row, stays in the CPU's caches."""
+    return asyncio.sleep(0)
+
+
 async def call_plain(function: Callable[[], T]) -> T:
     """Run a plain function of the user's without holding up the loop."""
     loop = lent_main_thread.get()

@@ -73,10 +73,11 @@ def closing_events(result: EvalResult, scoring: Scoring, injected_faults: int) -
 
 
 def trace_lines(events: Iterable[Event]) -> bytes:
-    return b"".join(
-        to_json({"schema_version": 1, "timestamp": when, "seq": seq, "type": kind, "payload": payload}) + b"\n"
+    lines = [
+        to_json({"schema_version": 1, "timestamp": when, "seq": seq, "type": kind, "payload": payload})
         for seq, (when, kind, payload) in enumerate(events, 1)
-    )
+    ]
+    return b"\n".join([*lines, b""])
 
 
 def _diagnose(ending: Ending, calls: Sequence[RecordedCall], scoring: Scoring) -> tuple[str, str]:
