@@ -95,7 +95,7 @@ def _named(assertion: ScoredAssertion) -> str:
     sides = {"expected": assertion.expected, "found": assertion.found}
     values = ", ".join(f"{name} {clip(_first_line(text), _LONGEST_VALUE)}" for name, text in sides.items() if text)
     message = _first_line(assertion.detail)
-    return f"{message} ({values})" if message and values else message or values or assertion.key
+    return f"{message} ({values})" if message and values else message or values or assertion.type or assertion.key
 
 
 def _first_line(text: str) -> str:

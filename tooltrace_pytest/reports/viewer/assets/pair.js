@@ -68,7 +68,10 @@ async function pairView({ trial, query }) {
       h("div.side", { "data-side": "failed" }, draw(failing, passing)),
     ),
   ];
-  const sweepOf = ({ group }) => (group === comparisonOf(trial.group)?.baseline ? "the baseline" : group.label);
+  const sweepOf = ({ group }) => {
+    if (group === comparisonOf(trial.group)?.baseline) return "the baseline";
+    return group.sweep_id === trial.group.sweep_id ? group.agent : `sweep ${group.sweep_id ?? group.agent}`;
+  };
   const nameOf = (each) => `trial ${each.number}${each.group === trial.group ? "" : ` of ${sweepOf(each)}`}`;
   const heading = (each) =>
     h("h2.side", sign(each.outcome), h("a", { href: trialHref(each) }, `${capital(each.outcome)}: ${nameOf(each)}`));
