@@ -52,7 +52,7 @@ def outcomes(folder, most_passes=(None,)):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=14)
-    parser.add_argument("--seed", type=int, default=2)
+    parser.add_argument("--seed", type=int, default=3)
     parser.add_argument("--keep", type=Path, help="a folder in which the sweep stays for the next run")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -82,9 +82,13 @@ class _Search:
 
     @cached_property
     def wrongly_found(self) -> set[str]:
-        """The words that missed assertions found and did not expect."""
-        sides = [(each.found, each.expected) for each in self.failing.missed if each.found and each.expected]
-        return set().union(*(words_of(found) - words_of(expected) for found, expected in sides))
+        """The words that missed assertions found and did not expect. A log, or a list of its calls, shows nothing."""
+        tools, words = {call.tool for call in self.failing.calls}, set[str]()
+        for missed in self.failing.missed:
+            found = words_of(missed.found or "")
+            if missed.expected and "\n" not in (missed.found or "") and not found & tools:
+                words |= found - words_of(missed.expected)
+        return words
 
     def only_difference(self) -> Iterator[Slip]:
         """From a pass that had the same inputs, and gave the same answer."""
@@ -98,6 +102,8 @@ class _Search:
         evidence = "It is the only difference from a pass that had the same inputs."
         if other is None:
             yield self._omission(differing[0], model.calls[one or 0].tool, evidence)
+        elif one is not None and model.calls[one].tool != calls[other].tool and self._is_usual(calls[other]):
+            return  # It repeated one call and left out another, which makes two differences.
         elif one is None or model.calls[one].tool != calls[other].tool:
             yield _at(calls[other], f"Only the failing trial called {calls[other].tool}", evidence)
         elif model.calls[one].exact != calls[other].exact:
@@ -219,12 +225,20 @@ class _Search:
 
     def _stands_in(self, call: MadeCall, rivals: Sequence[MadeCall], is_repeat: bool) -> bool:
         """One pass cannot show which differences are harmless."""
-        if len(self.passes) == 1 or not is_repeat:
-            return len(self.passes) > 1
-        pairs = aligned(self._closest, self.failing)
-        made = [[each.exact for each in trial.calls if each.tool == call.tool] for trial in self.passes]
+        model = self._closest
+        made, usual = (sum(each.tool == call.tool for each in trial.calls) for trial in (self.failing, model))
+        if len(self.passes) == 1 or made < usual or (model.inputs != self.failing.inputs and self._is_a_choice(call)):
+            return False
+        if not is_repeat:
+            return True
+        pairs = aligned(model, self.failing)
+        repeats = [[each.exact for each in trial.calls if each.tool == call.tool] for trial in self.passes]
         opposite = next(pair.passing for pair in pairs if pair.failing == call.index)
-        return all(len(set(own)) == len(own) for own in made) and any(each.index == opposite for each in rivals)
+        return all(len(set(own)) == len(own) for own in repeats) and any(each.index == opposite for each in rivals)
+
+    def _is_a_choice(self, call: MadeCall) -> bool:
+        """Its arguments are names that it was given. Other inputs may rightly lead to other names."""
+        return all(len(words) == 1 and self.failing.knew(min(words), call) for words in call.words.values())
 
     def left_out(self) -> Iterator[Slip]:
         if self.failing.was_cut_short:
@@ -232,6 +246,9 @@ class _Search:
         calls, model = self.failing.calls, self._closest
         made, usual = (Counter(call.tool for call in each.calls) for each in (self.failing, model))
         fewer = [call for call in self._lacking if made[call.tool] < usual[call.tool]]
+        found = self._never_given()
+        if fewer and found and self._lateness(found[0]) > self._lateness(fewer[-1].tool):
+            fewer = []
         if fewer and (self.is_certain or not made[fewer[-1].tool]):
             lacking = {call.index for call in fewer}
             pairs = aligned(model, self.failing)
@@ -243,13 +260,15 @@ class _Search:
                 before = len(calls)
             evidence = f"{self.every_pass.capitalize()} made a call of {tool} that this trial did not."
             yield self._omission(before, tool, evidence)
-        elif found := self._never_given():
+        elif found:
             tool, words = found
             own = [call for call in calls if call.tool == tool]
             evidence = f"A missed assertion names {_listed(words)}"
             if tried := [call for call in own if words <= call.all_words and not call.is_injected]:
-                title = f"A call of {tool} ended in {tried[-1].status}"
-                yield _at(tried[-1], title, f"{evidence}, and this call was never made good.")
+                # After one call has failed, a right one may fail too.
+                if tried[0] is next(call for call in own if call.status != "ok" and not call.is_injected):
+                    title = f"A call of {tool} ended in {tried[0].status}"
+                    yield _at(tried[0], title, f"{evidence}, and this call was never made good.")
             else:
                 evidence += f". Passes give such values to {tool}, and this trial never did."
                 yield self._omission(own[-1].index + 1 if own else len(calls), tool, evidence)
@@ -273,7 +292,7 @@ class _Search:
         has_mended = any(self._was_mended(call) and not call.is_injected for call in self.failing.calls)
         if len(self.models) < _ENOUGH_PASSES or self.failing.was_cut_short or has_mended:
             return
-        if len({tuple(map(self._signature, trial.calls)) for trial in self.models}) == 1:
+        if not self._lacking and len({tuple(map(self._signature, trial.calls)) for trial in self.models}) == 1:
             for one, other, _ in aligned(self._closest, self.failing):
                 if one is None and other is not None and (call := self.failing.calls[other]).status == "ok":
                     evidence = f"{self.every_pass.capitalize()} made the same calls, and this is not among them."
