@@ -90,7 +90,7 @@ def page_seconds(file):
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET_CHROMIUM).new_page()
         started = time.perf_counter()
-        page.goto(file.as_uri())
+        page.goto(file.as_uri(), wait_until="commit")  # The overview does not wait for the transcripts.
         page.locator(".grid").wait_for()
         overview = time.perf_counter() - started
         page.locator(".movers td:nth-child(3) a").first.click()
