@@ -169,6 +169,8 @@ class Overall(Summary):
     """Only scripts ran, so no model was measured."""
     replayed: bool = False
     """Recorded replies were played back, so the figures are no new evidence and cost nothing."""
+    reused: int = 0
+    """The trials that took replies from a baseline's recording. They say nothing new of the model."""
     sampled: bool = False
     """The traces were sampled at unequal rates, so the figures describe the sample and not the traffic."""
     altered: bool = False
@@ -226,6 +228,7 @@ def summarize_overall(tasks: Sequence[TaskTrials]) -> Overall:
         tasks_measured=len(counts),
         scripted=bool(ran.outcomes) and all(ran.of("scripted")),
         replayed=any(ran.of("replayed")),
+        reused=sum(bool(each and each.reused) for each in ran.of("reuse")),
         sampled=any(ran.of("oversampled")),
         altered=any(ran.of("altered")),
         judges=_judges(ran),

@@ -1,5 +1,6 @@
 """Migrations, the frozen samples, and moving a workspace. Never edit a sample: add one for a new version."""
 
+import io
 import json
 import tarfile
 import tomllib
@@ -13,7 +14,7 @@ from sqlalchemy import create_engine, inspect
 from tests.extras.server.support import BASELINE, SAMPLES, SWEEP_ID, archive_of, fill, running, sweep_files
 from tests.surface.test_samples import leaves
 from tooltrace_pytest.api.errors import ToolTraceError
-from tooltrace_pytest.extras.server.config import read_config
+from tooltrace_pytest.extras.server.config import Config, read_config
 from tooltrace_pytest.extras.server.database import database_url, open_database
 from tooltrace_pytest.extras.server.tables import Base
 
@@ -88,6 +89,22 @@ def test_the_frozen_database_opens_with_all_that_it_held(new_config):
         server.sql("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(ToolTraceError, match="needs a newer tooltrace-pytest"), closing(open_database(config)):
         pass
+
+
+def test_the_data_folder_of_the_second_schema_opens_with_its_history_and_replies(tmp_path):
+    with tarfile.open(SAMPLES / "server-0.2.0/data.tar.gz") as data:
+        data.extractall(tmp_path, filter="data")
+    with running(Config(data=tmp_path / "data")) as server:
+        admin = server.admin("support")
+        assert_has_the_models_schema(server.services.database.engine)
+        assert admin.get("audit")["chain_verified"]
+        assert [each["verdict"]["status"] for each in admin.listed("sweeps")] == ["green"]
+        assert "reused its baseline's replies" in admin.page("/").text
+        assert "demo/answer passing" in admin.page("/tasks").text
+        sent = admin.send("GET", "baseline-archives/main").body
+    with tarfile.open(fileobj=io.BytesIO(sent)) as now, tarfile.open(SAMPLES / "server-0.2.0/baseline.tar.gz") as then:
+        assert now.getnames() == then.getnames() == ["baseline.json", "baseline.replies.jsonl.gz"]
+        assert now.extractfile(now.getnames()[1]).read() == then.extractfile(then.getnames()[1]).read()
 
 
 def test_the_frozen_config_is_read_whole():

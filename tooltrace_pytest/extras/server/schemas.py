@@ -115,6 +115,7 @@ class Rate(View):
     agent: str
     scripted: bool
     replayed: bool
+    reused: Count = Field(default=0, description="The trials that took replies from a baseline's recording.")
     tasks: Count
     planned: Count
     n: Count
