@@ -10,6 +10,7 @@ from yarl import URL
 
 from tests.reports.viewer.support import bundle_of, data_in, html_of, trials_in
 from tooltrace_pytest.cli import main
+from tooltrace_pytest.reports.viewer.labels import LabelSite, read_label_rows
 from tooltrace_pytest.reports.viewer.serving import application, is_allowed_host
 from tooltrace_pytest.reports.viewer.site import Site
 from tooltrace_pytest.results.bundles.store import Bundle
@@ -157,3 +158,14 @@ def test_two_folders_are_compared_and_a_failure_is_set_beside_the_others_pass(sw
     beside = json.loads(site.trial(bundle_of(sweeps / "branch", "answer", 3).stem))["beside"]
     assert bundle_of(sweeps / "main", "answer", 3).stem in [each["name"] for each in beside["passes"]]
     assert b'<body data-home="../../">' in site.page()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_labels_file_that_a_spreadsheet_saved_keeps_its_labels_and_its_columns(sweeps, tmp_path, encoding):
+    one, two = (bundle_of(sweeps / "main", "answer", trial).stem for trial in (0, 1))
+    file = tmp_path / "labels.csv"
+    file.write_bytes(f"ID;Label;Note\r\n\r\n{one};YES;Malmö, twice\r\n{two};;=1+1\r\n".encode(encoding))
+    site = LabelSite(file, sweeps / "main")
+    assert site.label(two, "fail")
+    assert [each["label"] for each in index_of(site)["labelling"]["items"]] == ["pass", "fail"]
+    assert [row["note"] for row in read_label_rows(file)] == ["Malmö, twice", "'=1+1"]

@@ -43,13 +43,19 @@ function sweepMenu({ group }) {
   };
   const options = report.groups.toReversed().map((each) => [each.key, each.label]);
   if (!group && options.length) options.unshift(["", "Choose a sweep"]);
-  return options.length > 1 ? select("group", "Sweep", options, group?.key, choose) : h("span.note.field", group?.label);
+  return options.length > 1
+    ? select("group", "Sweep", options, group?.key, choose)
+    : h("span.note.field", group?.label);
 }
 
 function drawHeader(route) {
   const { view, group, isOfTrial } = route;
   const tab = (path, name) =>
-    h("a", { href: href([path], { group: group?.key }), "aria-current": path === (isOfTrial ? "trials" : view) && "page" }, name);
+    h(
+      "a",
+      { href: href([path], { group: group?.key }), "aria-current": path === (isOfTrial ? "trials" : view) && "page" },
+      name,
+    );
   const { home } = document.body.dataset;
   const tabs = report?.groups && [
     tab("", "Overview"),
@@ -113,7 +119,8 @@ async function contentOf(route) {
   try {
     if (report.labelling) return await labelView(route);
     if (!report.groups.length) return message("No trials yet", isLive && "They appear here as they finish.");
-    if (!route.group) return message("Not in this report", `The link names a sweep, “${route.query.group}”, that is not here.`);
+    if (!route.group)
+      return message("Not in this report", `The link names a sweep, “${route.query.group}”, that is not here.`);
     if (!VIEWS.has(route.view) || (route.isOfTrial && !route.trial))
       return message("Not in this report", "The link names a page or a trial that is not here.");
     const content = await VIEWS.get(route.view)(route);
@@ -223,7 +230,17 @@ function onKey(event) {
 function drawFooter() {
   const key = (name) => h("kbd", name);
   const keys = report.labelling
-    ? [key("p"), " pass · ", key("f"), " fail · ", key("j"), " ", key("k"), " next and previous", !isLive && [" · ", key("s"), " save"]]
+    ? [
+        key("p"),
+        " pass · ",
+        key("f"),
+        " fail · ",
+        key("j"),
+        " ",
+        key("k"),
+        " next and previous",
+        !isLive && [" · ", key("s"), " save"],
+      ]
     : [key("/"), " search · ", key("j"), " ", key("k"), " next and previous · arrow keys move in a grid"];
   footer.append(h("p", keys), h("p", `tooltrace-pytest ${report.framework_version}`));
 }

@@ -40,7 +40,9 @@ function taskByTaskCard({ baseline, current, sides }) {
     rowsAtOnce(current),
     draw,
   );
-  return shared.length > 0 && card("Both sides, largest difference first", null, h("div", { onkeydown: moveInGrid }, list));
+  return (
+    shared.length > 0 && card("Both sides, largest difference first", null, h("div", { onkeydown: moveInGrid }, list))
+  );
 }
 
 function groupsCard() {
@@ -55,7 +57,9 @@ function groupsCard() {
     badge(group.banner.status),
   ];
   const headings = ["Sweep", "Pass rate, 95% interval", "Cost", "Median trial", "Build"];
-  const list = paged("groups", report.groups.toReversed(), 20, (shown) => table("table.sweeps", headings, shown.map(row)));
+  const list = paged("groups", report.groups.toReversed(), 20, (shown) =>
+    table("table.sweeps", headings, shown.map(row)),
+  );
   return report.groups.length > 1 && card("In this report", null, list);
 }
 
@@ -66,7 +70,10 @@ function compareView({ group, query }) {
   const comparison = offered[Number(query.with)] ?? offered[0];
   const { verdict, label, title, notes, against, sides, differences, moved, current } = comparison;
   const who = h("span", h("b", current.label), " against ", h("b", against));
-  const top = banner(verdict, capital(label), comparison.source === "agents" ? title : capital(title), [who, notes.map(capital)]);
+  const top = banner(verdict, capital(label), comparison.source === "agents" ? title : capital(title), [
+    who,
+    notes.map(capital),
+  ]);
   if (offered.length > 1) {
     const options = offered.map((each, at) => [at, `${each.current.label} against ${each.against}`]);
     const choose = (at) => (location.hash = href(["compare"], { group: group.key, with: at }));

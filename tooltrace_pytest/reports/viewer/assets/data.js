@@ -113,7 +113,9 @@ function pairLink(trial, selector = "a") {
   const isPass = (each) => each.outcome === "passed" && hasTranscript(each);
   const hasPass = (task) => task.task_id === trial.task.task_id && [...task.trials, ...task.confirmations].some(isPass);
   const possible =
-    trial.outcome === "failed" && hasTranscript(trial) && report.groups.some(({ tasks }) => [...tasks.values()].some(hasPass));
+    trial.outcome === "failed" &&
+    hasTranscript(trial) &&
+    report.groups.some(({ tasks }) => [...tasks.values()].some(hasPass));
   return possible && h(selector, { href: href(["pair", trial.name]) }, "Beside a pass");
 }
 

@@ -95,7 +95,11 @@ async function labelView({ name }) {
           choice("fail", "f"),
           item.label && h("button", { id: "unlabel", onclick: give("") }, "Clear", h("kbd", "u")),
         ),
-        h("div.reveal", { role: "status" }, reveal || h("p.note", "The judge's grade shows once you have given yours.")),
+        h(
+          "div.reveal",
+          { role: "status" },
+          reveal || h("p.note", "The judge's grade shows once you have given yours."),
+        ),
       ),
       timelineCard(transcript, {}),
       imagesCard(transcript),

@@ -12,12 +12,17 @@ function verdictBanner(group, comparison) {
   const isCompared = report.comparisons.some((each) => each.current === group);
   const link = comparison ? "Every metric's verdict" : "Comparisons made for this report";
   const hasRivals = report.groups.some((each) => each !== group && each.sweep_id === group.sweep_id);
-  return banner(status, label, [title, hasRivals && h("span.note", ` · ${group.agent}`)], [
-    reasons.map((line) => h("span.reason", capital(line))),
-    caveats.map((line) => h("b", line)),
-    details.map((line) => h("span.note", capital(line))),
-    isCompared && h("a", { href: href(["compare"], { group: group.key }) }, link),
-  ]);
+  return banner(
+    status,
+    label,
+    [title, hasRivals && h("span.note", ` · ${group.agent}`)],
+    [
+      reasons.map((line) => h("span.reason", capital(line))),
+      caveats.map((line) => h("b", line)),
+      details.map((line) => h("span.note", capital(line))),
+      isCompared && h("a", { href: href(["compare"], { group: group.key }) }, link),
+    ],
+  );
 }
 
 function rivalsCard(group) {
@@ -45,7 +50,9 @@ function columnsCard(group, query) {
       rateOf(each),
       number(each.tasks),
     ];
-    list.replaceChildren(table("table.by-column", [column.name, "Pass rate, 95% interval", "Cases"], column.values.map(row)));
+    list.replaceChildren(
+      table("table.by-column", [column.name, "Pass rate, 95% interval", "Cases"], column.values.map(row)),
+    );
   };
   const choose = (by) => {
     history.replaceState(null, "", href([], { group: group.key, by }));
@@ -53,7 +60,11 @@ function columnsCard(group, query) {
   };
   show(query.by);
   const options = columns.map(({ name }) => [name, name]);
-  return h("section.card", h("header", h("h2", "Cases by column"), select("by", "Group by", options, query.by, choose)), list);
+  return h(
+    "section.card",
+    h("header", h("h2", "Cases by column"), select("by", "Group by", options, query.by, choose)),
+    list,
+  );
 }
 
 // Each entry is a task's id, its figures, and whether its failures would explain them.
@@ -167,14 +178,13 @@ function causesCard(group) {
         `span.meter.${toneOf(trials[0].outcome)}`,
         h("i", { style: { width: share(trials.length / byReason[0][1].length) } }),
       ),
-      paged(
-        reason,
-        heaps(trials, kindOf),
-        3,
-        (causes) => h("ul", causes.map(line)),
-      ),
+      paged(reason, heaps(trials, kindOf), 3, (causes) => h("ul", causes.map(line))),
     );
-  return card("Failures by cause", "A heading that names a call is a guess from the trace", h("div.causes", byReason.map(section)));
+  return card(
+    "Failures by cause",
+    "A heading that names a call is a guess from the trace",
+    h("div.causes", byReason.map(section)),
+  );
 }
 
 function plotCards({ overall, histograms }, comparison) {

@@ -69,7 +69,12 @@ function filtersOf(group, query) {
     ["reason", "Cause", plain(every.map((trial) => trial.reason))],
     (columns.length > 0 || query.column) && ["column", "Column", columns],
     query.column && ["value", "Value", plain(tasks.map((task) => cellOf(task, query.column)))],
-    (group.confirmations.length > 0 || query.confirming) && ["confirming", "Counted", [["yes", "Run again"]], "In the rate"],
+    (group.confirmations.length > 0 || query.confirming) && [
+      "confirming",
+      "Counted",
+      [["yes", "Run again"]],
+      "In the rate",
+    ],
     (!every.every(hasTranscript) || query.embedded) && ["embedded", "Transcript", [["yes", "Embedded"]]],
     ["order", "Order", [...ORDERS].slice(1).map(([key, [name]]) => [key, name]), ORDERS.get("")[0]],
   ].filter(Boolean);
