@@ -87,3 +87,25 @@ def test_c8_a_key_reaches_no_file_and_no_terminal(project, workers):
     written = [file.read_text(errors="replace") for file in project.root.rglob("*") if file.is_file()]
     for fragment in ("madeUp", "7Q4xZ9", "Vb8Nc3"):
         assert not [text for text in (run.text, *written) if fragment in text]
+
+
+def test_tasks_that_a_large_sweep_puts_away_run_as_they_were_written(project):
+    project.tasks(4)
+    project.sweep("--tooltrace-runs=2")
+    as_written = {bundle.result.task_id: bundle.read("task.yaml") for bundle in project.bundles()}
+    shutil.rmtree(project.results_folder)
+    project.write(
+        "conftest.py",
+        """
+        from tooltrace_pytest.pytest_plugin import items
+        from tooltrace_pytest.pytest_plugin.task_item import TaskItem
+
+        items._TASKS_KEPT_READY = 1
+
+        def pytest_sessionfinish(session):
+            print("put away:", sum(isinstance(TaskItem.of(item)._task, bytes) for item in session.items))
+        """,
+    )
+    assert "put away: 4" in project.sweep("--tooltrace-runs=2").text
+    assert project.overall()["passed"] == 8
+    assert {bundle.result.task_id: bundle.read("task.yaml") for bundle in project.bundles()} == as_written

@@ -1,19 +1,23 @@
 """Packed trials read just as the rows that they were made from."""
 
 import json
+import random
 import tracemalloc
+from array import array
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.results.worlds import PLAIN
 from tooltrace_pytest.results.packed_trials import FEWEST_WORTH_PACKING, PackedTrials
+from tooltrace_pytest.results.stats.intervals import percentile
 from tooltrace_pytest.results.summary import TaskTrials, summarize_overall
 
 trials = st.builds(
     PLAIN._replace,
     outcome=st.sampled_from(["passed", "failed", "errored", "cancelled", "unscored"]),
     wall_ms=st.floats(0, 1e9),
+    tool_ms=st.floats(0, 5e6).map(lambda value: round(value, 3)),
     cost_usd=st.sampled_from([0, 0.0, 0.25, None]),
     steps=st.sampled_from([0, 3, 2**40]),
     total_tokens=st.integers(0, 2**32),
@@ -56,3 +60,9 @@ def test_a_sweep_that_is_large_enough_to_pack_stores_the_same_report_as_its_bund
         times = sorted(each["wall_ms"] for each in results if each["task_id"] == task)
         assert times[len(times) // 2 - 1] <= summary["wall_ms_p50"] <= times[len(times) // 2]
     assert len(report["summary"]["per_task"]) == 2
+
+
+def test_a_percentile_of_more_values_than_are_sorted_at_once():
+    values = array("d", random.Random(0).sample(range(10_001), 10_001))
+    assert [percentile(values, each) for each in (0, 0.5, 0.95, 1)] == [0, 5_000, 9_500, 10_000]
+    assert percentile(values, 0.00005) == 0.5

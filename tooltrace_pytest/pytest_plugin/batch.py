@@ -43,6 +43,11 @@ class Batch(Trials):
         self.skip_reason = reason
         self.worker.coordinator.send(messages.Skipped(self.slot.entry.key, self.worker.redactor.text(reason)))
 
+    def put_task_away(self) -> None:
+        """Until its first trial starts. Only on the shared loop, since a forked process needs it sooner."""
+        self.slot.put_task_away()
+        del self.jobs.task
+
     async def run(self, index: int, free_place: Callable[[], None]) -> None:
         worker, entry = self.worker, self.slot.entry
         try:
@@ -77,6 +82,7 @@ class Batch(Trials):
 
     async def _run(self, index: int, free_place: Callable[[], None]) -> None:
         worker, entry = self.worker, self.slot.entry
+        self.jobs.task = self.slot.task
         replays, rerun = worker.recording_of(entry, index), self.rerun(index) if self.rerun else None
         request = TrialRequest(entry, index, replays, self.time_limit, worker.settings.trial, rerun=rerun)
         if worker.settings.reuse:

@@ -1,5 +1,6 @@
 """Task files as pytest items: one for each task and agent."""
 
+import gc
 import os
 import re
 import types
@@ -43,6 +44,7 @@ _ACTIVE_MARKERS = {
     "trylast",
     "xdist_group",
 }
+_TASKS_BETWEEN_COLLECTIONS = 256
 
 
 class TaskWarning(UserWarning):
@@ -91,6 +93,9 @@ class TaskFile(pytest.Module):
             tasks = self._load(registry)
         except ToolTraceError as error:
             raise self.CollectError(worker.redactor.text(str(error))) from None
+        # pytest leaves cycles behind for each test, and what is left at the end of collection is kept for good.
+        if len(worker.task_files) % _TASKS_BETWEEN_COLLECTIONS < len(tasks) < len(worker.task_files) and gc.isenabled():
+            gc.collect(0)
         for task_id, task in tasks.items():
             share_field_names(task, task.metadata, task.audit, task.resource_limits, *task.assertions)
             setattr(self.obj, task_id, _audit_task if self.config.getoption("tooltrace_audit") else _run_task)

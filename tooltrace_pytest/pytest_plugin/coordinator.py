@@ -167,8 +167,9 @@ class Coordinator:
                 self.note(note)
                 self.warn(note)
             own = plan.model_copy(update={"entries": []}).model_copy(deep=True)
-            own.entries = [entry.model_copy() for entry in plan.entries]  # They hold nothing that can change.
-            share_field_names(*plan.entries, *own.entries)
+            for entry in plan.entries:  # They hold nothing that can change.
+                own.entries.append(copy := entry.model_copy())
+                share_field_names(entry, copy)
             self.folder.begin(own)
             if self.budget and plan.own_budget:
                 self.budget.limit = plan.own_budget

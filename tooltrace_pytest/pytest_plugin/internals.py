@@ -22,9 +22,13 @@ def set_up_wider_fixtures(item: Any, current: Any) -> None:
             current._request.getfixturevalue(fixture.argname)
 
 
+def do_nothing() -> None:
+    pass
+
+
 def replace_phases(item: Any, setup: Callable[[], None], call: Callable[[], None]) -> None:
     """Except under `fresh_run_of`."""
-    item.setup, item.runtest, item.teardown = setup, call, lambda: None
+    item.setup, item.runtest, item.teardown = setup, call, do_nothing
 
 
 def copy_of(test: Any, suffix: str) -> pytest.Function:

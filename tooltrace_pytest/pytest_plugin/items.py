@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from tooltrace_pytest.pytest_plugin.executors.item_run import ItemRun
 
 _BATCH = pytest.StashKey[Batch]()
+_TASKS_KEPT_READY = 256
 
 
 class ItemPlugin:
@@ -112,11 +113,14 @@ class ItemPlugin:
             # Its function-scoped fixtures are its trials', if it has any.
             needs_no_setup = executor.in_own_process or not function_fixtures(item)
             if needs_no_setup and item is not first and not is_python_task(own_jobs.task):
-                internals.replace_phases(item, lambda: None, partial(self._await_verdict, item))
+                internals.replace_phases(item, internals.do_nothing, partial(self._await_verdict, item))
         self._submit([batch for batch in batches.values() if not batch.skip_reason])
         for item, batch in batches.items():
             item.stash[_BATCH] = batch
         self._unreported.update(batches)
+        for batch in () if worker.settings.in_rounds else list(batches.values())[_TASKS_KEPT_READY:]:
+            if not batch.executor.in_own_process:
+                batch.put_task_away()
 
     def _submit(self, batches: list[Batch]) -> None:
         worker, to_run = self._worker, {}
@@ -194,7 +198,8 @@ class ItemPlugin:
         if (batch := item.stash.get(_BATCH, None)) and not batch.unsettled:  # pytest keeps its items to the end.
             del item.stash[_BATCH]
             self.cohorts.forget(item)
-            batch.slot.put_task_away()
+            if len(item.session.items) > _TASKS_KEPT_READY:
+                batch.slot.put_task_away()
         stop = self._worker.coordinator.stopped
         # Trials that finished before an interrupt are still reported, so that JUnit has them.
         if stop and stop.reason == "interrupted" and not self._unreported:

@@ -1,6 +1,7 @@
 """What a task item carries."""
 
 import pickle
+import zlib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -42,14 +43,14 @@ class TaskItem:
     @property
     def task(self) -> TaskDefinition:
         if isinstance(self._task, bytes):
-            self._task = cast(TaskDefinition, pickle.loads(self._task))
+            self._task = cast(TaskDefinition, pickle.loads(zlib.decompress(self._task)))
         return self._task
 
     def put_task_away(self) -> None:
-        """Once it has run. pytest keeps its items to the end, and a pickle is a fifth of the size."""
+        """Until it is next asked for. pytest keeps its items to the end, and this is a tenth of the size."""
         if type(self._task) is TaskDefinition and not is_python_task(self._task):
             with suppress(Exception):  # A Python pack may have put anything in it.
-                self._task = pickle.dumps(self._task)
+                self._task = zlib.compress(pickle.dumps(self._task))
 
     @classmethod
     def of(cls, item: pytest.Item) -> "TaskItem | None":

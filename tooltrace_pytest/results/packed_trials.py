@@ -1,4 +1,4 @@
-"""A task's finished trials by column, in a twentieth of the memory that they take as rows."""
+"""A task's finished trials by column, in a fraction of the memory that they take as rows."""
 
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence, ValuesView
@@ -19,7 +19,7 @@ class PackedTrials(Mapping[int, TrialMetrics]):
 
     def __init__(self, trials: Sequence[TrialMetrics]) -> None:
         self._count, self._first = len(trials), trials[0]
-        self._varying: dict[int, Sequence[Any]] = {}
+        self._varying: dict[int, Sequence[Any] | _Thousandths] = {}
         for position, values in enumerate(zip(*trials, strict=True)):
             kinds = set(map(type, values))  # To keep 0 apart from 0.0.
             if len(kinds) > 1 or values.count(values[0]) < len(values):
@@ -61,9 +61,25 @@ def column(trials: Iterable[TrialMetrics], field: str) -> Iterable[Any]:
     return trials.packed.at_position(position) if type(trials) is _Rows else map(itemgetter(position), trials)
 
 
-def _compact(values: tuple[Any, ...], kinds: set[type]) -> Sequence[Any]:
+class _Thousandths:
+    """Times are stored to three decimals, which fit in half of a float."""
+
+    __slots__ = ("_counts",)
+
+    def __init__(self, values: Iterable[float]) -> None:
+        self._counts = array("I", [round(value * 1000) for value in values])
+
+    def __getitem__(self, index: int) -> float:
+        return self._counts[index] / 1000
+
+    def __iter__(self) -> Iterator[float]:
+        return (count / 1000 for count in self._counts)
+
+
+def _compact(values: tuple[Any, ...], kinds: set[type]) -> Sequence[Any] | _Thousandths:
     if kinds == {float}:
-        return array("d", values)
+        fits = all(0 < value < 4e6 and round(value * 1000) / 1000 == value for value in values)
+        return _Thousandths(values) if fits else array("d", values)
     if kinds == {int} and 0 <= min(values) <= max(values) < 2**32:
         return array("I", values)
     return values

@@ -4,6 +4,7 @@ Steps, calls and times need no verdict, so unscored traces count toward those to
 """
 
 import sys
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -190,12 +191,11 @@ class _Columns:
 
     def __init__(self, tasks: Sequence[TaskTrials]) -> None:
         self._tasks = tasks
-        self.outcomes = list(self.of("outcome"))
         self.measured = self.having(*MEASURED)
 
     def having(self, *outcomes: str) -> bytes:
         """A mask for `of` and `known`."""
-        return bytes(map(outcomes.__contains__, self.outcomes))
+        return bytes(map(outcomes.__contains__, self.of("outcome")))
 
     def of(self, field: str, mask: bytes | None = None) -> Iterable[Any]:
         if len(self._tasks) == 1:
@@ -215,7 +215,15 @@ class _Columns:
 def summarize(tasks: Sequence[TaskTrials]) -> Summary:
     summary = Summary(**_block(tasks, _Columns(tasks)))
     share_field_names(summary, summary.flakiness, summary.latency, summary.trajectory, summary.cost)
+    for name in ("pass_at_k", "pass_hat_k"):
+        vars(summary)[name] = _one_table(*getattr(summary, name).items())
     return summary
+
+
+@lru_cache(maxsize=1024)
+def _one_table(*rates: tuple[int, float | None]) -> dict[int, float | None]:
+    """Tasks with the same counts share it, and nothing changes it."""
+    return dict(rates)
 
 
 def summarize_overall(tasks: Sequence[TaskTrials]) -> Overall:
@@ -226,7 +234,7 @@ def summarize_overall(tasks: Sequence[TaskTrials]) -> Overall:
         **_block(tasks, ran),
         tasks=len(tasks),
         tasks_measured=len(counts),
-        scripted=bool(ran.outcomes) and all(ran.of("scripted")),
+        scripted=any(task.ran for task in tasks) and all(ran.of("scripted")),
         replayed=any(ran.of("replayed")),
         reused=sum(bool(each and each.reused) for each in ran.of("reuse")),
         sampled=any(ran.of("oversampled")),
@@ -279,7 +287,7 @@ def _helper_cost(ran: _Columns) -> dict[str, HelperCost]:
 def _block(tasks: Sequence[TaskTrials], ran: _Columns) -> dict[str, Any]:
     counts, measured, acted = _counts(tasks), ran.measured, ran.having(*MEASURED, "unscored")
     planned, n, passed = sum(task.planned for task in tasks), sum(measured), sum(each for each, _ in counts)
-    errored, unscored = ran.outcomes.count("errored"), ran.outcomes.count("unscored")
+    errored, unscored = sum(ran.having("errored")), sum(acted) - n
     ci_low, ci_high = wilson(passed, n) or (None, None)
     most_runs = max((task.planned for task in tasks), default=0)
     ks = sorted({k for k in (*_ROUND_KS, most_runs) if 0 < k <= most_runs})
@@ -288,12 +296,17 @@ def _block(tasks: Sequence[TaskTrials], ran: _Columns) -> dict[str, Any]:
     def known(field: str, mask: bytes | None = acted) -> list[Any]:
         return ran.known(field, mask)
 
+    def times(field: str) -> Sequence[float]:
+        return array("d", (value for value in ran.of(field, acted) if value is not None))
+
     def total(field: str, add: Callable[[list[Any]], Any] = sum) -> Any:
         return add(values) if (values := ran.known(field)) else None
 
     # Where some trials' failed calls were not seen, the others are no sample: they may be those that made no call.
     hides_failed_calls = None in ran.of("failed_tool_calls", measured)
-    steps, wall_ms, claims = known("steps"), known("wall_ms"), known("false_success")
+    steps_mean, _, steps_p95, steps_ci95 = _spread(known("steps"))
+    wall_ms_mean, wall_ms_p50, wall_ms_p95, wall_ms_ci95 = _spread(times("wall_ms"))
+    claims = known("false_success")
     return {
         "planned": planned,
         "runs": n,
@@ -316,20 +329,20 @@ def _block(tasks: Sequence[TaskTrials], ran: _Columns) -> dict[str, Any]:
         "false_success_rate": mean(claims),
         "false_success_ci95": wilson(sum(claims), len(claims)),
         "false_success_n": len(claims),
-        "steps_mean": mean(steps),
-        "steps_p95": percentile(steps, 0.95),
-        "steps_ci95": mean_interval(steps),
+        "steps_mean": steps_mean,
+        "steps_p95": steps_p95,
+        "steps_ci95": steps_ci95,
         "tool_calls_mean": mean(known("tool_calls")),
         "failed_tool_calls_mean": None if hides_failed_calls else mean(known("failed_tool_calls")),
-        "wall_ms_p50": percentile(wall_ms, 0.5),
-        "wall_ms_p95": percentile(wall_ms, 0.95),
-        "wall_ms_ci95": mean_interval(wall_ms),
+        "wall_ms_p50": wall_ms_p50,
+        "wall_ms_p95": wall_ms_p95,
+        "wall_ms_ci95": wall_ms_ci95,
         "flakiness": Flakiness(flaky=flaky_tasks > 0 if n > len(counts) else None, flaky_tasks=flaky_tasks),
         "latency": Latency(
-            wall_ms_mean=mean(wall_ms),
-            model_ms_mean=mean(known("model_ms")),
-            tool_ms_mean=mean(known("tool_ms")),
-            time_to_first_token_ms_p50=percentile(known("first_token_ms"), 0.5),
+            wall_ms_mean=wall_ms_mean,
+            model_ms_mean=mean(times("model_ms")),
+            tool_ms_mean=mean(times("tool_ms")),
+            time_to_first_token_ms_p50=percentile(times("first_token_ms"), 0.5),
         ),
         "trajectory": Trajectory(
             invalid_tool_calls_mean=mean(known("invalid_tool_calls")),
@@ -349,6 +362,11 @@ def _block(tasks: Sequence[TaskTrials], ran: _Columns) -> dict[str, Any]:
             trials_with_cost=len(ran.known("cost_usd")),
         ),
     }
+
+
+def _spread(values: Sequence[float]) -> tuple[float | None, float | None, float | None, tuple[float, float] | None]:
+    """The mean, the median, the 95th percentile and the mean's interval."""
+    return mean(values), percentile(values, 0.5), percentile(values, 0.95), mean_interval(values)
 
 
 def _counts(tasks: Sequence[TaskTrials]) -> list[Counts]:

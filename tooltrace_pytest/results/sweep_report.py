@@ -231,8 +231,8 @@ def _summary(by_task: Mapping[str, list[Entry]], ledger: Ledger) -> AgentSummary
         task_id: TaskTrials(sum(entry.runs for entry in entries), _trials_of(entries, ledger))
         for task_id, entries in by_task.items()
     }
-    per_task = {task_id: summarize([trials]) for task_id, trials in tasks.items()}
-    return AgentSummary(overall=summarize_overall(list(tasks.values())), per_task=per_task)
+    overall = summarize_overall(list(tasks.values()))  # First, so that the rest can use the memory that it took.
+    return AgentSummary(overall=overall, per_task={task_id: summarize([trials]) for task_id, trials in tasks.items()})
 
 
 def _trials_of(entries: list[Entry], ledger: Ledger) -> Collection[TrialMetrics]:

@@ -264,7 +264,7 @@ def plan_path(out: Path, sweep_id: str) -> Path:
 
 
 def write_plan(out: Path, plan: Plan) -> None:
-    replace_file(plan_path(out, plan.sweep_id), [plan.model_dump_json(indent=2).encode()])
+    replace_file(plan_path(out, plan.sweep_id), [plan.__pydantic_serializer__.to_json(plan, indent=2)])
 
 
 def read_plans(out: Path) -> list[Plan]:

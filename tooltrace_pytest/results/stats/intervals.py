@@ -1,11 +1,15 @@
 """95% intervals, and plain summaries of a sample. Each is None where the sample cannot support it."""
 
-from collections.abc import Sequence
+from array import array
+from collections.abc import Iterable, Sequence
+from heapq import merge
+from itertools import islice
 from math import fsum, sqrt
 
 from tooltrace_pytest.results.stats.distributions import t_critical
 
 Z_95 = 1.959963984540054
+_PART = 4096
 
 
 def wilson(passed: int, measured: int) -> tuple[float, float] | None:
@@ -25,11 +29,17 @@ def percentile(values: Sequence[float], fraction: float) -> float | None:
     """By linear interpolation between the two nearest values."""
     if not values:
         return None
-    ordered = sorted(values)
-    position = fraction * (len(ordered) - 1)
+    position = fraction * (len(values) - 1)
     below = int(position)
-    above = min(below + 1, len(ordered) - 1)
-    return ordered[below] + (ordered[above] - ordered[below]) * (position - below)
+    nearest = list(islice(_in_order(values), below, below + 2))
+    return nearest[0] + (nearest[-1] - nearest[0]) * (position - below)
+
+
+def _in_order(values: Sequence[float]) -> Iterable[float]:
+    """A long array is sorted in parts, since as a list it would take four times the memory."""
+    if len(values) <= _PART:
+        return sorted(values)
+    return merge(*(array("d", sorted(values[start : start + _PART])) for start in range(0, len(values), _PART)))
 
 
 def t_interval(values: Sequence[float]) -> tuple[float, float] | None:
