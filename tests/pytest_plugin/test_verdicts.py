@@ -237,3 +237,10 @@ def test_c8_a_key_is_in_no_file_and_no_output(project):
     stored = [path.read_text() for path in project.root.rglob("*") if path.is_file() and path.suffix != ".pyc"]
     assert len(stored) > 8
     assert not [text for text in (run.text, *stored) if "madeup" in text]
+
+
+def test_the_verdict_is_red_with_the_exit_code_when_a_test_that_ran_no_trial_fails(project):
+    project.task()
+    project.write("test_plain.py", "def test_plain(): assert False")
+    finished = project.pytest("--tooltrace-runs=1")
+    assert (finished.code, project.report()["verdict"]["reasons"]) == (1, ["1 test failed: test_plain.py::test_plain"])

@@ -49,8 +49,7 @@ class SweepPlugin:
         self._started = time.perf_counter()
         self._lost: dict[str, list[str]] = {}
         self._failures = 0
-        self._failed: dict[str, bool] = {}
-        """The tests that failed, and whether each has our marker."""
+        self._failed: set[str] = set()
         self._report: SweepReport | None = None
         self._write_reports: Callable[[Plan, SweepReport], None] | None = None
         config.add_cleanup(self.coordinator.folder.close)
@@ -145,7 +144,7 @@ class SweepPlugin:
             yield
         self._failures += report.failed
         if report.failed:
-            self._failed[report.nodeid] = "tooltrace" in report.keywords
+            self._failed.add(report.nodeid)
         if report.failed and self._failures == self._config.getoption("maxfail"):
             self.coordinator.stop(MAXFAIL)
 
@@ -186,7 +185,7 @@ class SweepPlugin:
         report.notes += judge_notes(coordinator.ledger, self._config.rootpath)
         if coordinator.gate:
             report = coordinator.gate.judge(report, plan, coordinator.ledger)
-        failed = self._failed_tests(plan)
+        failed = self._failed_tests()
         report.decide(plan, failed).publish()
         try:
             write_plan(out, plan)
@@ -197,12 +196,11 @@ class SweepPlugin:
             self._write_reports(plan, report)
         return report.decide(plan, failed)  # A file that could not be written makes it red.
 
-    def _failed_tests(self, plan: Plan) -> list[str] | None:
-        """Those that are tasks or ran trials. None for a command, whose exit code does not follow pytest's."""
+    def _failed_tests(self) -> list[str] | None:
+        """All of them, so that the verdict is the exit code's. None for a command that does not follow pytest's."""
         if self._config.getoption("tooltrace_launched") and not given_plugin(self._config, FailsWithItsTests):
             return None
-        with_trials = {entry.test for entry in plan.entries}
-        return sorted(nodeid for nodeid, is_marked in self._failed.items() if is_marked or nodeid in with_trials)
+        return sorted(self._failed)
 
     def _hidden_causes(self, plan: Plan) -> Iterator[str]:
         """Under a gate or a command no failure is shown, and a bug would pass for a low rate. One for each party."""

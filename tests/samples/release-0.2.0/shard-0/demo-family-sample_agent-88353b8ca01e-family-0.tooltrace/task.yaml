@@ -1,13 +1,14 @@
 schema_version: 1
-id: demo/plain
+id: demo/family
 version: '1.0.0'
 name: ''
 category: demo
 difficulty: medium
 tags: []
 long_context: false
-objective: Write 42 to answer.txt. (demo/plain)
-description: ''
+objective: Write 42 to answer.txt. (demo/family)
+description: Draw 591.
+system_prompt: null
 allowed_tools:
 - read_file
 - write_file
@@ -15,6 +16,7 @@ allowed_tools:
 tool_descriptions: {}
 tools: []
 state: {}
+environment: null
 user: null
 starting_workspace: {}
 workspace_dir: null
@@ -31,6 +33,7 @@ max_cost_usd: null
 network_policy: disabled
 sandbox: null
 image: null
+container: null
 resource_limits:
   max_memory_mb: null
   max_cpus: null
