@@ -107,7 +107,7 @@ def test_its_tasks_are_made_only_when_named(sums):
     assert "did you mean 'sums/large--1'" in sums.sweep("--tooltrace-task=sums/larg--1").text
 
 
-def test_the_kit_the_audit_and_a_python_test_take_it(sums):
+def test_the_kit_the_authors_commands_and_a_python_test_take_it(sums):
     sums.write(
         "test_sums.py",
         """
@@ -121,8 +121,9 @@ def test_the_kit_the_audit_and_a_python_test_take_it(sums):
         """,
     )
     assert "4 passed" in sums.pytest("test_sums.py").out
-    finished = sums.cli("task", "test", "--task=sums/small--1")
-    assert finished.code == 0, finished
+    for command in (["task", "test"], ["lint"], ["dry-run"]):
+        finished = sums.cli(*command, "--task=sums/small--1")
+        assert finished.code == 0, finished
 
 
 def test_a_model_gets_the_system_prompt_apart_and_a_tool_in_its_turn(sums):

@@ -2,13 +2,11 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tooltrace_pytest.api.errors import AgentError, ToolTraceError, UsageError
-from tooltrace_pytest.api.packs import ENVIRONMENT
 from tooltrace_pytest.api.python_tasks import is_python_task
 from tooltrace_pytest.api.results import EvalResult, Fault, Isolation, Judgement, Party
 from tooltrace_pytest.api.sandboxes import Sandbox
@@ -31,7 +29,6 @@ from tooltrace_pytest.trial.grading.unseen_names import unseen_names
 from tooltrace_pytest.trial.job import Job
 from tooltrace_pytest.trial.live_trial import UNTRACED, LiveTrial
 from tooltrace_pytest.trial.loop import next_stage
-from tooltrace_pytest.trial.plugins.packs import environment_of
 from tooltrace_pytest.trial.plugins.sandboxes import ProviderSandbox
 from tooltrace_pytest.trial.recorder import Event, Recorder
 from tooltrace_pytest.trial.resources import NO_JUDGE, TrialResources
@@ -135,10 +132,8 @@ class Attempt:
             raise ScorerError(NO_JUDGE)
         await self._on_disk(lambda: folder.fill(job.prepared))
         await next_stage()
-        context = ToolContext(task, folder.files, resources.sandbox(), state=deepcopy(task.state) if task.state else {})
+        context = ToolContext(task, folder.files, resources.sandbox(), state=job.prepared.fresh_state())
         self.context = context
-        if job.prepared.pack:
-            context.state[ENVIRONMENT] = environment_of(job.prepared.pack, task)
         if resources.container:
             await resources.container.prepare()
         if isinstance(context.sandbox, ProviderSandbox):

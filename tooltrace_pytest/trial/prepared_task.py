@@ -1,16 +1,20 @@
 """What all trials of a task share, worked out once."""
 
 from collections.abc import Collection
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from tooltrace_pytest.api.errors import TaskError
+from tooltrace_pytest.api.packs import ENVIRONMENT
 from tooltrace_pytest.api.tasks import Assertion, TaskDefinition
 from tooltrace_pytest.api.text import did_you_mean, first_problem
 from tooltrace_pytest.results.bundles.redaction import Redactor
 from tooltrace_pytest.tasks.typos import Mention, mentions
+from tooltrace_pytest.trial.plugins.packs import environment_of
 from tooltrace_pytest.trial.plugins.registry import Registry
 from tooltrace_pytest.trial.plugins.typed_functions import TypedFunction
 
@@ -59,6 +63,11 @@ class PreparedTask:
             raise TaskError(f"{task.id}: no assertion is deterministic, so nothing could decide a pass")
         self.needs_judge = registry.needs_judge(task)
         self._redactor = redactor
+
+    def fresh_state(self) -> dict[str, Any]:
+        """What one trial's tools start with."""
+        state = deepcopy(self.task.state) if self.task.state else {}
+        return state | {ENVIRONMENT: environment_of(self.pack, self.task)} if self.pack else state
 
     @cached_property
     def prompt(self) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing
-from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 
@@ -131,7 +130,7 @@ async def _rehearse(job: Job, watch: LoopWatch) -> DryRun:
         sandbox = resources.sandbox()
         opened, programs = await _try_sandbox(sandbox, task)
         folder.reveal_hidden_files()
-        place = ToolContext(task, folder.files, resources.sandbox(), state=deepcopy(task.state))
+        place = ToolContext(task, folder.files, resources.sandbox(), state=job.prepared.fresh_state())
         # No agent gets this trial. The tools that an assertion asks need it as their host.
         steps = LiveTrial(job, place, Recorder(), watch, resources).steps
         steps.clock.close()

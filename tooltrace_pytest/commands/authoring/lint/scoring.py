@@ -70,9 +70,9 @@ def unreachable(task: TaskDefinition, registered: Collection[str]) -> Iterator[F
         for problem in (*_tool_problems(task, assertion, registered), *_file_problems(task, assertion))
     ]
     script, metadata = task.metadata.scripted_script or [], task.metadata
-    for tool in sorted({step.tool for step in script} - set(task.allowed_tools)):
+    for tool in sorted({step.tool for step in script} - {*task.allowed_tools, *["ask_user"] * bool(task.user)}):
         problems.append(f"the reference calls {tool}, which is not in allowed_tools")
-    steps = len(script) + (not script or script[-1].tool != "finish")
+    steps = sum(not step.same_step for step in script) + (not script or script[-1].tool != "finish")
     if steps > task.max_steps:
         problems.append(f"the reference takes {steps} steps with its final answer, and max_steps is {task.max_steps}")
     due = [each.at_step for each in metadata.user_actions] + [each.at_step for each in metadata.checkpoints]
