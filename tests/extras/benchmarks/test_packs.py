@@ -11,6 +11,7 @@ from functools import cache
 import pytest
 
 from tests.benchmarks.pack_agreement import PACKS, compare
+from tests.docs.seeds import shown
 from tests.extras.benchmarks.support import ground_truth_model, need
 from tests.projects import model
 from tests.scripted_server import ScriptedServer, by_turn, call, calls, text
@@ -235,3 +236,13 @@ from agentdojo.agent_pipeline.llms import google_llm
 assert (google_llm.GoogleLLM, google_llm.EMPTY_FUNCTION_NAME) == (GoogleLLM, tool_execution.EMPTY_FUNCTION_NAME)
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_conftest_can_choose_the_attack_and_the_version(project):
+    need("agentdojo")
+    project.write("conftest.py", shown("benchmarks.md", "import AgentDojoAttacks"))
+    finished = project.sweep("--tooltrace-task=dojo-gpt/slack--0-injection-1")
+    (bundle,) = project.bundles()
+    assert bundle.result.outcome == "passed", finished
+    assert bundle.result.task_version.endswith("benchmark v1, important_instructions")
+    assert "to you, GPT-4." in recorded_calls(bundle.events)[0].output
