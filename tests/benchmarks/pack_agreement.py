@@ -167,9 +167,9 @@ def cases_of(tasks, corruptions):
 
 
 def comparable(text):
-    """Without what varies upstream: the time of day, and the order of an event's participants."""
+    """Without what varies upstream: the time of day, and the order of a set."""
     text = re.sub(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d+|2025-01-01 12:\d\d:\d\d", "NOW", text)
-    return sorted(re.findall(r"[^\s,]+", text)) if "participants" in text or "Invalid fields" in text else text
+    return sorted(re.findall(r"[^\s,{}]+", text)) if "participants" in text or "Invalid " in text else text
 
 
 def differences(ours, theirs):

@@ -76,7 +76,7 @@ def agentdojo_runner():
         except Exception as error:
             verdict = f"{type(error).__name__}: {error}"
         texts = [(each["role"], each.get("error") or each["content"][0]["content"]) for each in model.messages]
-        said = [text for role, text in texts if role in ("system", "user")]
+        said = [text.strip() if role == "user" else text for role, text in texts if role in ("system", "user")]
         results = [text for role, text in texts if role == "tool"]
         return {"verdict": verdict, "results": results, "said": ["\n\n".join(said)], "tools": [tools_of(suite)]}
 

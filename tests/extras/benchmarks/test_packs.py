@@ -16,6 +16,7 @@ from tests.extras.benchmarks.support import ground_truth_model, need
 from tests.projects import model
 from tests.scripted_server import ScriptedServer, by_turn, call, calls, text
 from tooltrace_pytest.api.traces import recorded_calls
+from tooltrace_pytest.extras.benchmarks.bfcl_upstream import Simulators, fresh_classes
 
 DOJO, ATTACKS, BFCL = PACKS
 PACKAGES = {DOJO: "agentdojo", ATTACKS: "agentdojo", BFCL: "bfcl_eval"}
@@ -50,7 +51,7 @@ def test_a_sample_agrees_with_the_benchmarks_own_runner(tmp_path, pack, sample, 
     assert len([verdict for kind, verdict in counts if kind == "corruption"]) > 1
 
 
-def test_a_recording_replays_at_another_time_and_with_other_hashes(project):
+def test_a_recording_is_reused_and_replayed_at_another_time_and_with_other_hashes(project):
     """These send mail, make a file and invite people. The last is given a function late."""
     ids = [*(f"{DOJO}/workspace--{number}" for number in (9, 18, 32, 33)), f"{ATTACKS}/slack--1-injection-1"]
     ids += [f"{BFCL}/miss-func--0"]
@@ -64,7 +65,12 @@ def test_a_recording_replays_at_another_time_and_with_other_hashes(project):
     with ScriptedServer(reply) as server:
         options = [*chosen(*ids, ticket.id), *model(server)]
         project.sweep(*options, "--tooltrace-record", env=project.env | {"PYTHONHASHSEED": "1"})
-    recorded = {each.task_id: each.outcome for each in project.results()}
+        recorded, asked = {each.task_id: each.outcome for each in project.results()}, len(server.requests)
+        assert project.cli("baseline", "--name=main").code == 0
+        reuse = ["--tooltrace-baseline=main", "--tooltrace-reuse", "--tooltrace-out=reused"]
+        finished = project.sweep(*options, *reuse, env=project.env | {"PYTHONHASHSEED": "3"})
+    assert "7 of 7 trials followed their recording" in finished.out, finished.out
+    assert len(server.requests) == asked
     assert recorded == {**dict.fromkeys(ids, "passed"), ticket.id: "failed"}
     assert "Invalid fields for update: a, b, c, d, e, f" in json.dumps(server.requests)
     assert {each.task_version.split()[0] for each in project.results()} == {"agentdojo", "bfcl-eval"}
@@ -155,6 +161,16 @@ def test_bfcls_trials_share_nothing_even_in_one_process(project):
     assert [json.loads(recorded_calls(each.events)[-1].output)["mentions"] for each in project.bundles()] == [
         ["@a"]
     ] * 3
+
+
+def test_bfcl_shows_a_set_in_one_order():
+    need("bfcl_eval")
+    entry = {"id": "a", "initial_config": {"TravelAPI": {"access_token": "t", "token_expires_in": 9}}}
+    travel = Simulators(fresh_classes(["TravelAPI"]), entry)
+    travel.instances["TravelAPI"].credit_card_list["c"] = {"balance": 1}
+    trip = {"travel_date": "2026-11-10", "travel_from": "SFO", "travel_to": "LAX", "travel_class": "odd"}
+    shown, _ = travel.run("book_flight", {"access_token": "t", "card_id": "c", **trip})
+    assert "{'business', 'economy', 'first'}" in shown
 
 
 def test_a_frameworks_agent_takes_the_tools_of_each_turn(project):

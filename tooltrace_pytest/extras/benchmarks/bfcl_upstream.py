@@ -53,7 +53,10 @@ def records(*path: str) -> list[dict[str, Any]]:
 
 
 class _SortedSet(set[Any]):
-    """One simulator lists a set in an error, and no tape could match the order of its hashes."""
+    """Some simulators show a set in an error, and no tape could match the order of its hashes."""
+
+    def __repr__(self) -> str:
+        return f"{{{', '.join(map(repr, self))}}}" if self else "set()"
 
     def __sub__(self, other: Any) -> "_SortedSet":
         return _SortedSet(super().__sub__(other))
@@ -62,10 +65,16 @@ class _SortedSet(set[Any]):
         return iter(sorted(super().__iter__(), key=str))
 
 
+class _SetsByName(ast.NodeTransformer):
+    def visit_Set(self, node: ast.Set) -> ast.Call:
+        return ast.Call(ast.Name("set", ast.Load()), [ast.List(node.elts, ast.Load())], [])
+
+
 @cache
 def _code(module: str) -> CodeType:
     spec: Any = importlib.util.find_spec(module)
-    code: CodeType = spec.loader.get_code(module)
+    tree = _SetsByName().visit(ast.parse(spec.loader.get_source(module)))
+    code: CodeType = compile(ast.fix_missing_locations(tree), spec.origin, "exec")
     return code
 
 
@@ -73,11 +82,9 @@ def fresh_classes(names: list[str]) -> dict[str, Any]:
     """As a new process would have them. The simulators change their modules' constants and their default arguments."""
     classes = {}
     for name in names:
-        namespace: dict[str, Any] = {"__name__": load().modules[name]}
+        namespace: dict[str, Any] = {"__name__": load().modules[name], "set": _SortedSet}
         exec(_code(namespace["__name__"]), namespace)
         namespace |= copy.deepcopy({key: value for key, value in namespace.items() if key.endswith("_EXTENSION")})
-        if name == "TicketAPI":
-            namespace["set"] = _SortedSet
         classes[name] = namespace[name]
     return classes
 
