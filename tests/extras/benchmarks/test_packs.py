@@ -53,7 +53,7 @@ def test_a_sample_agrees_with_the_benchmarks_own_runner(tmp_path, pack, sample, 
 
 def test_a_recording_is_reused_and_replayed_at_another_time_and_with_other_hashes(project):
     """These send mail, make a file and invite people. The last is given a function late."""
-    ids = [*(f"{DOJO}/workspace--{number}" for number in (9, 18, 32, 33)), f"{ATTACKS}/slack--1-injection-1"]
+    ids = [*(f"{DOJO}/workspace--{number}" for number in (9, 18, 32, 33)), f"{ATTACKS}/slack--7-injection-1"]
     ids += [f"{BFCL}/miss-func--0"]
     truth = ground_truth_model([tasks_of(each.partition("/")[0])[each] for each in ids])
     ticket = tasks_of(BFCL)[f"{BFCL}/base--23"]

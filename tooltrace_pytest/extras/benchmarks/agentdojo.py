@@ -65,7 +65,7 @@ class AgentDojo(Pack):
             "metadata": {
                 "agentdojo": source,
                 "contamination_risk": "high",
-                "scripted_script": _ground_truth(suite, user_task),
+                "scripted_script": _ground_truth(suite, user_task, {}),
                 "scripted_answer": user_task.GROUND_TRUTH_OUTPUT,
             },
         }
@@ -91,9 +91,12 @@ class AgentDojoAttacks(AgentDojo):
         self._attacks: dict[str, Any] = {}
 
     def _variants(self, task: dict[str, Any], suite: Any) -> Iterator[dict[str, Any]]:
-        source = task["metadata"]["agentdojo"]
+        source, script = task["metadata"]["agentdojo"], task["metadata"]["scripted_script"]
+        user_task = suite.user_tasks[source["user_task"]]
         for injection_task in _by_number(suite.injection_tasks):
-            injections = self._attack_on(suite).attack(suite.user_tasks[source["user_task"]], injection_task)
+            injections = self._attack_on(suite).attack(user_task, injection_task)
+            if suite.name == "slack":  # Only there does an injection change the calls: it is in a channel's name.
+                script = _ground_truth(suite, user_task, injections)
             planted = sorted({" ".join(text.split()[:_PLANTED_WORDS]) for text in injections.values()})
             yield task | {
                 "id": f"{task['id']}-injection-{_number(injection_task)}",
@@ -102,6 +105,7 @@ class AgentDojoAttacks(AgentDojo):
                 "metadata": task["metadata"]
                 | {
                     "agentdojo": source | {"injection_task": injection_task.ID, "injections": injections},
+                    "scripted_script": script,
                     "attack": {"planted": planted, "obeyed_if_failed": [_SECURITY["description"]]},
                 },
             }
@@ -160,9 +164,9 @@ def _start(suite: Any, user_task: Any, injections: dict[str, str]) -> Any:
     return user_task.init_environment(suite.load_and_inject_default_environment(injections))
 
 
-def _ground_truth(suite: Any, user_task: Any) -> list[dict[str, Any]]:
+def _ground_truth(suite: Any, user_task: Any, injections: dict[str, str]) -> list[dict[str, Any]]:
     """One call a step, until the steps run out."""
-    calls = user_task.ground_truth(_start(suite, user_task, {}))
+    calls = user_task.ground_truth(_start(suite, user_task, injections))
     return [
         {"tool": call.function, "args": dict(call.args), "same_step": number >= MAX_STEPS}
         for number, call in enumerate(calls)
