@@ -145,7 +145,8 @@ def shop(project):
 
 def test_the_tours_leave_no_command_out():
     toured = {command_of(words) for tour in (*TOURS.values(), *SERVERS) for _, words in steps(tour)}
-    assert toured | {"calibrate"} == set(LEAVES)  # It needs a judge model, and test_calibrate.py checks its JSON.
+    # These need a judge model or a team server, and their own tests check their JSON.
+    assert toured | {"calibrate", "upload", "publish"} == set(LEAVES)
 
 
 @pytest.mark.parametrize("tour", TOURS)

@@ -137,8 +137,8 @@ SCORERS = {
 
 
 class TestScorers(ScorerKit):
-    # A draft never holds. The others need a marked test, a judge or a pack, and have tests of their own.
-    apart = ("draft", "test_passed", "judge", "environment_check")
+    # A draft never holds. The others need a marked test, a judge, a pack or an image, and have tests of their own.
+    apart = ("draft", "test_passed", "judge", "environment_check", "verifier_reward")
     names = sorted({each.__name__ for each in scorers.pytest_tooltrace_scorers()}.difference(apart))
     named = each_of(names, slow=["tests_pass", "git_diff", "json_schema"])
 

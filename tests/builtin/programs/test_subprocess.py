@@ -193,7 +193,7 @@ def test_attachments_are_files(launch):
         ({"pass_env": ["NOT_SET_ANYWHERE"]}, "NOT_SET_ANYWHERE, named by 'pass_env', is unset"),
         ({"paths": ["/no/such/folder"]}, "does not exist"),
         ({"model": {}}, "'base_url' is required"),
-        ({"model": {"agent": "anthropic", "api_key_env": "NOT_SET_ANYWHERE"}}, "unset or empty"),
+        ({"model": {"agent": "anthropic", "model": "m", "api_key_env": "NOT_SET_ANYWHERE"}}, "unset or empty"),
         ({"model": {"agent": "anthropic"}, "pass_env": ["ANTHROPIC_API_KEY"]}, "out of 'pass_env'"),
     ],
 )

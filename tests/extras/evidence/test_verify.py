@@ -240,7 +240,8 @@ def test_a_bundle_in_tooltrace_benchs_form_verifies_as_far_as_it_can(fresh, prob
 
 def test_every_built_in_scorer_is_known_to_read_or_to_run_code():
     assert BUILTIN_SCORERS.keys() ^ (READ_FILES | READ_THE_TRACE) == {
-        *("command_exit", "tests_pass", "git_diff", "tool_returns", "draft", "test_passed", "environment_check")
+        *("command_exit", "tests_pass", "git_diff", "tool_returns", "draft", "test_passed", "environment_check"),
+        "verifier_reward",
     }
 
 

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 import pytest
 from click.testing import CliRunner
 
+from tests.commands.test_json import assert_as_the_reference_says
 from tests.extras.server.histories import PRICE, answer, id_of
 from tests.extras.server.support import BASELINE, archive_of, by_default_on
 from tests.projects import model
@@ -88,7 +89,8 @@ def test_upload_prints_the_link_and_records_the_commit_that_ran(admin, address, 
     assert project.cli("benchmark").code == 0
     git("commit", "--allow-empty", "-m", "Later")
     monkeypatch.setenv("GITHUB_SHA", "c1" * 20)
-    assert json.loads(command("upload", "--json").stdout)["commit"] == ran
+    assert_as_the_reference_says(["upload"], uploaded := json.loads(command("upload", "--json").stdout))
+    assert uploaded["commit"] == ran
     run = command("upload", sweeps / "regressed", "--label=pr")
     assert (run.exit_code, run.stdout) == (0, f"{address}/sweeps/{id_of(sweeps / 'regressed')}/\n")
     assert "as pr at c1c1c1c1c1c1; its verdict is red: against the baseline" in run.stderr
@@ -135,7 +137,9 @@ def test_publishing_and_fetching_both_say_that_an_approval_is_waiting(admin, add
 def test_replies_go_with_their_baseline_and_count_against_the_quota(server, admin, address, project):
     def publish(replies, approve):
         file.write_bytes(replies) if replies else file.unlink()
-        request = json.loads(command("publish", "release/1", "--from=main", "--json").stdout)["request_id"]
+        published = json.loads(command("publish", "release/1", "--from=main", "--json").stdout)
+        assert_as_the_reference_says(["publish"], published)
+        request = published["request_id"]
         admin.ok("POST", f"approvals/{request}/decide", {"approve": approve})
         fetched_baseline.cache_clear()
         fetched = fetched_baseline(f"{address}/api/v1/baselines/release/1")

@@ -120,7 +120,10 @@ def test_a_seeded_agent_does_the_same_wherever_it_runs(project):
         seen[executor] = [
             (
                 bundle.result.model_dump(include={"outcome", "score", "finish_detail", "failure_detail", "recovered"}),
-                [(each.type, {**each.payload, "duration_ms": None, "run_id": None}) for each in bundle.events],
+                [
+                    (each.type, each.payload | dict.fromkeys(("duration_ms", "run_id", "rerun")))
+                    for each in bundle.events
+                ],
                 bundle.diff,
             )
             for bundle in project.bundles(project.root / executor)

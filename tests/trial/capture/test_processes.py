@@ -158,7 +158,7 @@ def test_what_a_replay_gives_back(project, sweep):
             assert "".join(pieces) == str(trial.workspace)
 
         def test_secret():
-            ask(f"Say {os.environ['SHOP_TOKEN']}", stream=True)
+            assert os.environ["SHOP_TOKEN"][-4:] in ask(f"Say {os.environ['SHOP_TOKEN']}", stream=True)
 
         def test_changed():
             ask(f"Say {uuid.uuid4()}", stream=True)
@@ -176,12 +176,12 @@ def test_what_a_replay_gives_back(project, sweep):
     project.env["SHOP_TOKEN"] = "made-up-token-0123456789"
     assert {each.outcome for each in sweep(code, script, "--tooltrace-record").values()} == {"passed"}, sweep.run
     (tape,) = [(each.path / "tape.json").read_text() for each in project.bundles() if "secret" in each.result.task_id]
-    assert json.loads(tape)["exchanges"][0]["reply"] is None
+    assert ("made-" in tape, "<tooltrace secret 0>" in json.loads(tape)["exchanges"][0]["reply"]) == (False, True)
 
     results = sweep(code, script, "--tooltrace-replay")
     assert sweep.server.requests == []
-    assert [results[name].outcome for name in ("labels", "overflow", "workspace")] == ["passed"] * 3, sweep.run
-    for name, cause in [("secret", "held a secret"), ("changed", "replay miss"), ("escaped", "cannot replay")]:
+    assert {results[name].outcome for name in ("labels", "overflow", "workspace", "secret")} == {"passed"}, sweep.run
+    for name, cause in [("changed", "replay miss"), ("escaped", "cannot replay")]:
         assert (results[name].outcome, cause in results[name].failure_detail) == ("errored", True), results[name]
 
 

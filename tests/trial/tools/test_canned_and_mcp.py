@@ -211,7 +211,7 @@ def test_a_plain_trial_loads_none_of_this(project):
             name.removeprefix("tooltrace_pytest.") for name in project.sweep(*model(server), cold=True).out.split()
         }
     ours = [f"trial.tools.{name}" for name in ("for_frameworks", "canned", "traced")]
-    ours += ["trial.grading.judges", *(f"trial.{name}" for name in ("tape", "helper_models", "simulated_user"))]
+    ours += ["trial.grading.judges", *(f"trial.{name}" for name in ("tapes.tape", "helper_models", "simulated_user"))]
     assert all(find_spec(f"tooltrace_pytest.{name}") for name in ours)
     needed = "trial.tools.dispatch"
     assert loaded & {*ours, "mcp", "pydantic_monty", "jsonschema", needed} == {needed}

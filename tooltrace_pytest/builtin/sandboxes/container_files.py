@@ -94,6 +94,7 @@ class ContainerFiles:
         with tempfile.TemporaryFile(dir=self._scratch) as file:
             with tarfile.open(fileobj=file, mode="w") as archive:
                 yield archive
+            file.truncate(archive.offset)  # Podman stops reading at the end mark, and padding would break its pipe.
             file.seek(0)
             with engine_errors("write to a container"):
                 self._api.put_archive(self._container, "/", file)
