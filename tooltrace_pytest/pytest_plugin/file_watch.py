@@ -41,7 +41,7 @@ class FileWatch:
         self._root = str(root)
         repository = next((each for each in (root, *root.parents) if (each / ".git").exists()), root)
         self._project = os.path.join(repository, "")
-        self._ignored: tuple[str, ...] = ()
+        self.ignored: tuple[str, ...] = ()
         for folder in (Path(__file__).parents[1], tempfile.gettempdir(), sys.prefix, sys.base_prefix):
             self.ignore(folder)
         self._digests: dict[str, str | None] = {}
@@ -67,7 +67,7 @@ class FileWatch:
 
     def ignore(self, folder: str | Path) -> None:
         if not Path(self._root).is_relative_to(folder):
-            self._ignored += (os.path.join(folder, ""),)
+            self.ignored += (os.path.join(folder, ""),)
 
     def report_to(self, report: Callable[[Use], None]) -> None:
         """In a trial's own process, which may die at any moment."""
@@ -153,7 +153,7 @@ class FileWatch:
         if not isinstance(file, str | bytes | os.PathLike):
             return None
         path = os.path.abspath(os.fsdecode(file))
-        if not path.startswith(self._project) or path.startswith(self._ignored) or _NO_CODE.search(path):
+        if not path.startswith(self._project) or path.startswith(self.ignored) or _NO_CODE.search(path):
             return None
         # A new password is no new agent, and a digest would let one be guessed.
         return None if not path.endswith(_SCRIPTS) and secrecy_of(Path(path).stem) == "credential" else path
@@ -239,8 +239,16 @@ def module_file(module: object) -> object:
 
 def _audit_hook(event: str, arguments: tuple[Any, ...]) -> None:
     if event in _HANDLERS and _watches:
+        # Most events are our own, and these spare them the work on their paths.
+        if (
+            event == "open"
+            and type(path := arguments[0]) is str
+            and path.startswith(_watches[-1].ignored)
+            and "/../" not in path
+        ):
+            return
         if event in _FILE_EVENTS and str(sys._getframe(1).f_globals.get("__package__")).startswith("tooltrace_pytest"):
-            return  # Most events are our own, and this spares them the work on their paths.
+            return
         with suppress(OSError, TypeError, ValueError):  # The call itself will say what is wrong with its arguments.
             _HANDLERS[event](_watches[-1], *arguments)
 

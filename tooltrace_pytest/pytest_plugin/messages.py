@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar, dataclass_transform
 
 from pydantic import ConfigDict, TypeAdapter
 
@@ -12,6 +12,13 @@ from tooltrace_pytest.results.stops import Stop
 from tooltrace_pytest.results.trial_metrics import TrialMetrics
 
 Encoded = tuple[str, bytes]
+_T = TypeVar("_T")
+
+
+@dataclass_transform()
+def _message(kind: type[_T]) -> type[_T]:
+    """A dataclass with only `__init__`. Making the rest, for all of them, would slow every start."""
+    return dataclass(eq=False, repr=False)(kind)
 
 
 class Message:
@@ -24,24 +31,24 @@ class Message:
 # From a worker.
 
 
-@dataclass(slots=True)
+@_message
 class Hello(Message):
     pass
 
 
-@dataclass(slots=True)
+@_message
 class Planned(Message):
     plan: Plan
     task_items: dict[int, str]
     """The key of each task item, by its position in the collection."""
 
 
-@dataclass(slots=True)
+@_message
 class EntryAdded(Message):
     entry: Entry
 
 
-@dataclass(slots=True)
+@_message
 class Skipped(Message):
     key: str
     reason: str
@@ -49,7 +56,7 @@ class Skipped(Message):
     """It holds only if this worker is dealt the item: another machine may be able to run it."""
 
 
-@dataclass(slots=True)
+@_message
 class MayStart(Message):
     ticket: int
     key: str
@@ -57,19 +64,19 @@ class MayStart(Message):
     in_own_process: bool
 
 
-@dataclass(slots=True)
+@_message
 class Spent(Message):
     usd: float
 
 
-@dataclass(slots=True)
+@_message
 class MayContinue(Message):
     """Answered after any stop that the spending so far has caused."""
 
     ticket: int
 
 
-@dataclass(slots=True)
+@_message
 class Disturbed(Message):
     """Trials that overlap now cannot be trusted, and must run again."""
 
@@ -79,7 +86,7 @@ class Disturbed(Message):
     """Whether they are stopped now, and not left to finish."""
 
 
-@dataclass(slots=True)
+@_message
 class Finished(Message):
     """Also withdraws a trial that has not been admitted."""
 
@@ -87,30 +94,30 @@ class Finished(Message):
     metrics: TrialMetrics | None
 
 
-@dataclass(slots=True)
+@_message
 class UsedFiles(Message):
     """The project's, each with its digest, or with None if a trial wrote it."""
 
     files: list[tuple[str, str | None]]
 
 
-@dataclass(slots=True)
+@_message
 class ItemFailed(Message):
     pass
 
 
-@dataclass(slots=True)
+@_message
 class Note(Message):
     text: str
 
 
-@dataclass(slots=True)
+@_message
 class AskKept(Message):
     ticket: int
     wanted: list[tuple[str, list[int]]]
 
 
-@dataclass(slots=True)
+@_message
 class AskRuling(Message):
     """What the baseline gate makes of an entry whose trials have all finished."""
 
@@ -118,7 +125,7 @@ class AskRuling(Message):
     key: str
 
 
-@dataclass(slots=True)
+@_message
 class AskRecording(Message):
     """The baseline's trial at this position, for the entry's task and agent."""
 
@@ -127,21 +134,21 @@ class AskRecording(Message):
     position: int
 
 
-@dataclass(slots=True)
+@_message
 class AskBundle(Message):
     ticket: int
     source: Literal["out", "replay_from"]
     name: str
 
 
-@dataclass(slots=True)
+@_message
 class StoreBundle(Message):
     key: str
     index: int
     files: dict[str, bytes]
 
 
-@dataclass(slots=True)
+@_message
 class SetAside(Message):
     name: str
 
@@ -152,7 +159,7 @@ Question = AskKept | AskRuling | AskRecording | AskBundle
 # From either.
 
 
-@dataclass(slots=True)
+@_message
 class Stopped(Message):
     stop: Stop
 
@@ -160,34 +167,34 @@ class Stopped(Message):
 # From the coordinator.
 
 
-@dataclass(slots=True)
+@_message
 class Welcome(Message):
     settings: Settings
 
 
-@dataclass(slots=True)
+@_message
 class Refused(Message):
     reason: str
 
 
-@dataclass(slots=True)
+@_message
 class Dealt(Message):
     """The positions of the items that this worker may start ahead of their turn."""
 
     positions: list[int]
 
 
-@dataclass(slots=True)
+@_message
 class Go(Message):
     ticket: int
 
 
-@dataclass(slots=True)
+@_message
 class Cancel(Message):
     ticket: int
 
 
-@dataclass(slots=True)
+@_message
 class Counted(Message):
     """The answer to `Finished`, for a trial in its own process. One that does not count runs again."""
 
@@ -195,13 +202,13 @@ class Counted(Message):
     counts: bool
 
 
-@dataclass(slots=True)
+@_message
 class Kept(Message):
     ticket: int
     trials: list[dict[int, TrialMetrics]]
 
 
-@dataclass(slots=True)
+@_message
 class Ruled(Message):
     ticket: int
     verdict: str | None = None
@@ -213,21 +220,21 @@ class Ruled(Message):
     """Under reuse: each one's index, the baseline's trial that it follows, and whether it is a repeat."""
 
 
-@dataclass(slots=True)
+@_message
 class RecordingCopy(Message):
     ticket: int
     recording: str | None
     """As JSON."""
 
 
-@dataclass(slots=True)
+@_message
 class BundleCopy(Message):
     ticket: int
     shown_path: str
     files: dict[str, bytes] | None
 
 
-@dataclass(slots=True)
+@_message
 class Unanswered(Message):
     """The question stopped the sweep."""
 

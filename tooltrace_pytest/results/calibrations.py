@@ -15,7 +15,7 @@ from tooltrace_pytest.results.sweep_report import Ledger
 CALIBRATION_FILE = "tooltrace-calibration.json"
 
 
-class Proportion(BaseModel):
+class Proportion(BaseModel, defer_build=True):
     """The rate and Wilson's 95% interval are null where there is nothing to count."""
 
     count: int
@@ -33,7 +33,7 @@ class Proportion(BaseModel):
         return f"{self.count:,} of {self.of:,}, {percent(self.rate)} ({' to '.join(map(percent, self.ci95))})"
 
 
-class JudgeAccuracy(BaseModel):
+class JudgeAccuracy(BaseModel, defer_build=True):
     model: str
     prompt: str
     criteria: list[str]
@@ -46,7 +46,7 @@ class JudgeAccuracy(BaseModel):
     """Of the trials that are labelled as good, those that the judge failed."""
 
 
-class Calibrations(BaseModel):
+class Calibrations(BaseModel, defer_build=True):
     calibration_version: Literal[1] = 1
     judges: list[JudgeAccuracy] = []
 

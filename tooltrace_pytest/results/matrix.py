@@ -20,7 +20,7 @@ _Pairs = dict[str, dict[int, list[tuple[TrialMetrics, TrialMetrics]]]]
 """By task and index, the trials that differ in one axis alone."""
 
 
-class MatrixCell(BaseModel):
+class MatrixCell(BaseModel, defer_build=True):
     agent: str
     """The label that its trials are counted under."""
     values: dict[str, Any]
@@ -35,7 +35,7 @@ class MatrixCell(BaseModel):
     total_tokens_mean: float | None
 
 
-class Change(BaseModel):
+class Change(BaseModel, defer_build=True):
     """In a mean over tasks, with its 95% interval."""
 
     before: float
@@ -45,7 +45,7 @@ class Change(BaseModel):
     ci_high: float
 
 
-class AxisEffect(BaseModel):
+class AxisEffect(BaseModel, defer_build=True):
     """Of `value` in place of `reference`, the axis's first, averaged over the other axes."""
 
     key: str
@@ -60,7 +60,7 @@ class AxisEffect(BaseModel):
     total_tokens: Change | None
 
 
-class Matrix(BaseModel):
+class Matrix(BaseModel, defer_build=True):
     """One agent's, since agents are never pooled."""
 
     sweep_id: str

@@ -29,7 +29,7 @@ class Exchange(NamedTuple):
     """The agent stopped waiting, or the trial ended first."""
 
 
-class _StoredExchange(BaseModel):
+class _StoredExchange(BaseModel, defer_build=True):
     """A request is stored as its change from the one before, or a long history would be stored many times."""
 
     role: str
@@ -43,7 +43,7 @@ class _StoredExchange(BaseModel):
     is_unanswered: bool = False
 
 
-class _Version(BaseModel):
+class _Version(BaseModel, defer_build=True):
     tape_version: int
 
 
