@@ -51,6 +51,10 @@ def imported(tmp_path, changes=None, **options):
     return import_tasks("harbor", tmp_path / "set", tmp_path / "out", None, force=False, **options)
 
 
+def test_the_difficulty_is_read_in_any_letter_case(tmp_path):
+    assert only_task(imported(tmp_path, {"task.toml": '[metadata]\ndifficulty = "Hard "\n'})).difficulty == "hard"
+
+
 def test_the_workspace_holds_only_what_the_dockerfile_copies(tmp_path):
     task = only_task(imported(tmp_path))
     assert (task.id, task.draft_needs, task.timeout_seconds, task.difficulty) == ("harbor/cups", None, 45, "easy")

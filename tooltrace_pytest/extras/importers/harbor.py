@@ -55,7 +55,7 @@ def convert(path: Path, contexts: dict[str, BuildContext], *, containers: bool) 
         "image": config.environment.docker_image,
         "canary": canary.strip(),
     }
-    difficulty = config.metadata.get("difficulty")
+    difficulty = str(config.metadata.get("difficulty")).strip().lower()
     return _HARBOR.task(
         path.resolve().name,
         category=str(config.metadata.get("category") or "terminal"),
