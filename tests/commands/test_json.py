@@ -8,9 +8,9 @@ import signal
 import jsonschema
 import pytest
 
-from tests.surface import ROOT
 from tests.surface.answers import schemas
 from tests.surface.commands import LEAVES
+from tests.surface.parts import ROOT
 
 CHARGE = "--task shop/charge-order"
 SWEEP = "benchmark --agent hasty --runs 3"

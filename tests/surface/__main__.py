@@ -2,7 +2,8 @@
 
 from itertools import groupby
 
-from tests.surface import PARTS, frozen_pins, library_index, page, page_file, pin_file, pins
+from tests.surface import library_index
+from tests.surface.parts import PARTS, frozen_pins, page, page_file, pin_file, pins
 from tooltrace_pytest.builtin.library_index import INDEX
 
 INDEX.write_text(library_index.text())

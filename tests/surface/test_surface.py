@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.surface import PARTS, frozen_pins, page, page_file, pins
+from tests.surface.parts import PARTS, frozen_pins, page, page_file, pins
 
 each_part = pytest.mark.parametrize("part", PARTS)
 
