@@ -133,7 +133,7 @@ class Pair(NamedTuple):
 
 def aligned(passing: Conduct, failing: Conduct) -> list[Pair]:
     """Calls that differ only in their own values are lined up first, then calls of one tool, then the rest."""
-    shapes = Shapes([passing, failing])
+    shapes = Shapes([passing, failing]) if passing.inputs == failing.inputs else None
 
     def relation(one: MadeCall | None, other: MadeCall | None) -> Relation:
         if not (one and other) or one.status != other.status:
@@ -142,7 +142,9 @@ def aligned(passing: Conduct, failing: Conduct) -> list[Pair]:
 
     def is_alike(one: MadeCall, other: MadeCall) -> bool:
         """A value that the trials share may still be each one's own draw, as a small number often is."""
-        if passing.inputs == failing.inputs or (one.tool, one.args.keys()) != (other.tool, other.args.keys()):
+        if (one.tool, one.args.keys()) != (other.tool, other.args.keys()):
+            return False
+        if shapes:
             return shapes.of(one) == shapes.of(other) and one.args != other.args
         ones, others = one.all_words, other.all_words
         return all(passing.knew(word, one) for word in ones - others) and all(
@@ -150,7 +152,7 @@ def aligned(passing: Conduct, failing: Conduct) -> list[Pair]:
         )
 
     keys: list[Callable[[MadeCall], Hashable]] = [lambda call: call.tool]
-    if passing.inputs == failing.inputs:
+    if shapes:
         keys.insert(0, shapes.of)
     is_long = max(len(passing.calls), len(failing.calls)) > _LONGEST_ALIGNED
     pairs = _matched(passing.calls, failing.calls, [] if is_long else keys)
