@@ -31,7 +31,7 @@ class Patches:
     def apply(self) -> None:
         if not self._is_on:
             self._is_on = True
-            for name, module in list(self._imported.items()):
+            for name, module in self._imported.copy().items():
                 self._patch(name, sys.modules.get(name, module))
 
     def remove(self) -> None:

@@ -9,8 +9,9 @@ from typing import Any
 
 import pytest
 
+from tooltrace_pytest.host.namespaces import module_file
 from tooltrace_pytest.pytest_plugin.discovery import runs_trials
-from tooltrace_pytest.pytest_plugin.file_watch import FileWatch, module_file
+from tooltrace_pytest.pytest_plugin.file_watch import FileWatch
 from tooltrace_pytest.pytest_plugin.settings import Settings
 from tooltrace_pytest.pytest_plugin.task_item import TaskItem
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
 
+from tooltrace_pytest.host.namespaces import loaded_modules, module_file
 from tooltrace_pytest.results.bundles.project_code import file_digest
 from tooltrace_pytest.results.bundles.secret_names import secrecy_of
 
@@ -98,7 +99,7 @@ class FileWatch:
 
     def note_loaded_modules(self) -> None:
         """For those that were imported before the watch began."""
-        for module in list(sys.modules.values()):
+        for module in loaded_modules().values():
             if (path := self._own(module_file(module))) and path not in self._digests:
                 self._note(path)
 
@@ -228,13 +229,6 @@ _HANDLERS: dict[str, Callable[..., None]] = {
 
 
 _FILE_EVENTS = {"open", "os.remove", "os.rename"}
-
-
-def module_file(module: object) -> object:
-    """Without waking a lazy module."""
-    with suppress(AttributeError):
-        return object.__getattribute__(module, "__dict__").get("__file__")
-    return None
 
 
 def _audit_hook(event: str, arguments: tuple[Any, ...]) -> None:

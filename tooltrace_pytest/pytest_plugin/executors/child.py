@@ -1,7 +1,6 @@
 """A trial's own process, whether it was forked or is a fresh interpreter."""
 
 import faulthandler
-import itertools
 import math
 import os
 import resource
@@ -18,6 +17,7 @@ from typing import NoReturn
 import pytest
 from pydantic import BaseModel
 
+from tooltrace_pytest.host.namespaces import module_file
 from tooltrace_pytest.host.process_tree import CHILDLESS, has_children
 from tooltrace_pytest.host.shared_resources import ResourceLocks
 from tooltrace_pytest.host.threads import running_loop
@@ -27,7 +27,7 @@ from tooltrace_pytest.pytest_plugin.executors import messages
 from tooltrace_pytest.pytest_plugin.executors.channel import Channel
 from tooltrace_pytest.pytest_plugin.executors.item_run import ItemRun
 from tooltrace_pytest.pytest_plugin.executors.local_servers import guard_servers
-from tooltrace_pytest.pytest_plugin.file_watch import Use, module_file
+from tooltrace_pytest.pytest_plugin.file_watch import Use
 
 _IDLE_CHECK_SECONDS = 0.02
 
@@ -107,8 +107,8 @@ class TrialProcess:
             self._run.loop.loop.call_later(_IDLE_CHECK_SECONDS, self._report_when_idle, cpu)
 
     def _report_footprint(self) -> None:
-        newest = list(itertools.islice(reversed(sys.modules), max(0, len(sys.modules) - self._modules)))
-        imported = list(filter(_is_installed, reversed(newest)))
+        newest = list(sys.modules)[self._modules :] if len(sys.modules) > self._modules else []
+        imported = list(filter(_is_installed, newest))
         if self._run.start.is_first and self.template_settings:
             imported += _models_built_on_first_use(BaseModel)
         if imported and import_settings() != self.template_settings:

@@ -18,9 +18,9 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from tooltrace_pytest.api.errors import TrialOver
+from tooltrace_pytest.host.namespaces import loaded_modules, module_file, variables_of
 from tooltrace_pytest.host.threads import THREAD_NAME
 from tooltrace_pytest.pytest_plugin.executors.messages import UsedInherited
-from tooltrace_pytest.pytest_plugin.file_watch import module_file
 
 # No trial waits for these packages' threads, or they start new ones after a fork.
 _HARMLESS_THREADS = (
@@ -60,15 +60,15 @@ def fork_hazard(root: Path, agents: Collection[object], fixtures_threads: Collec
     return None
 
 
-def project_modules(root: Path) -> Iterator[ModuleType]:
-    for module in list(sys.modules.values()):
-        file = str(module_file(module))
-        if (
-            file.startswith(f"{root}/")
-            and "-packages/" not in file
-            and not module.__name__.startswith("tooltrace_pytest")
-        ):
-            yield module
+def project_modules(root: Path) -> dict[str, ModuleType]:
+    """By name, since asking a lazy module for its own would wake it."""
+    return {
+        name: module
+        for name, module in loaded_modules().items()
+        if (file := str(module_file(module))).startswith(f"{root}/")
+        and "-packages/" not in file
+        and not name.startswith("tooltrace_pytest")
+    }
 
 
 class Inherited:
@@ -186,15 +186,14 @@ def _random_generators(root: Path, agents: Collection[object]) -> Iterator[str]:
     kinds: tuple[type, ...] = (random.Random,)
     if numpy_random := sys.modules.get("numpy.random"):
         kinds += (numpy_random.Generator, numpy_random.RandomState)
-    holders = [(module.__name__, module) for module in project_modules(root)]
-    own = {name for name, _ in holders}
-    holders += [
+    own = project_modules(root)
+    objects = [
         (f"{owner}.{name}", value)
-        for owner, module in holders
-        for name, value in vars(module).items()
+        for owner, module in own.items()
+        for name, value in variables_of(module).items()
         if type(value).__module__ in own or (issubclass(type(value), type) and value.__module__ in own)
     ]
-    for owner, holder in (*holders, *(("the agent's self", each) for each in agents)):
-        for name, value in getattr(holder, "__dict__", {}).items():
+    for owner, holder in (*own.items(), *objects, *(("the agent's self", each) for each in agents)):
+        for name, value in variables_of(holder).items():
             if issubclass(type(value), kinds) and type(value) is not random.SystemRandom:
                 yield f"{owner}.{name}"

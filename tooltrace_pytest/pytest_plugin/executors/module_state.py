@@ -10,6 +10,7 @@ from socketserver import BaseServer
 from types import CellType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
+from tooltrace_pytest.host.namespaces import variables_of
 from tooltrace_pytest.pytest_plugin.executors.inherited import project_modules
 
 _MOST_OBJECTS = 200_000
@@ -20,17 +21,17 @@ _PLAIN_HOLDERS = (SimpleNamespace, BaseServer)  # People keep their own attribut
 @contextmanager
 def restored_afterwards(root: Path, others: Iterable[object]) -> Iterator[None]:
     """The environment, the working folder, and the containers and own objects that its modules or `others` reach."""
-    modules = list(project_modules(root))
+    modules = project_modules(root)
     reached = list(_changeable(modules, others))
     saved = [(each, each.copy()) for each in reached if issubclass(type(each), _CONTAINERS)]
-    classes = [(each, dict(vars(each))) for each in reached if issubclass(type(each), type)]
+    classes = [(each, variables_of(each)) for each in reached if issubclass(type(each), type)]
     cells = [(each, each.cell_contents) for each in reached if type(each) is CellType]
     environment, folder = dict(os.environ), os.getcwd()
     try:
         yield
     finally:
-        for module in set(project_modules(root)).difference(modules):  # The next trial imports it afresh.
-            sys.modules.pop(module.__name__, None)
+        for name in project_modules(root).keys() - modules.keys():  # The next trial imports it afresh.
+            sys.modules.pop(name, None)
         for container, content in saved:
             _refill(container, content)
         for kind, attributes in classes:
@@ -43,10 +44,10 @@ def restored_afterwards(root: Path, others: Iterable[object]) -> Iterator[None]:
         os.chdir(folder)
 
 
-def _changeable(modules: list[ModuleType], others: Iterable[object]) -> Iterator[Any]:
+def _changeable(modules: dict[str, ModuleType], others: Iterable[object]) -> Iterator[Any]:
     """Containers, the project's classes, and the variables that its functions close over."""
-    names, seen = {each.__name__ for each in modules}, set[int]()
-    waiting: list[Any] = [*map(vars, modules), *others]
+    seen = set[int]()
+    waiting: list[Any] = [*(object.__getattribute__(each, "__dict__") for each in modules.values()), *others]
     while waiting and len(seen) < _MOST_OBJECTS:
         if id(value := waiting.pop()) in seen:
             continue
@@ -54,27 +55,31 @@ def _changeable(modules: list[ModuleType], others: Iterable[object]) -> Iterator
         if issubclass(kind := type(value), _CONTAINERS):
             yield value
         if issubclass(kind, dict):
-            waiting += [each for key, each in value.items() if not (isinstance(key, str) and key.startswith("__"))]
+            waiting += [each for key, each in dict.copy(value).items() if not _is_dunder(key)]
         elif issubclass(kind, list | deque | tuple):
             waiting += value
         elif issubclass(kind, type):
-            if value.__module__ in names:
+            if value.__module__ in modules:
                 yield value
-                waiting += [each for name, each in vars(value).items() if not name.startswith("__")]
+                waiting += [each for name, each in variables_of(value).items() if not _is_dunder(name)]
         elif kind is FunctionType:
-            waiting += (value.__closure__ or ()) if value.__module__ in names else ()
+            waiting += (value.__closure__ or ()) if value.__module__ in modules else ()
         elif kind is CellType:
             with suppress(ValueError):  # It is empty.
                 waiting.append(value.cell_contents)
                 yield value
-        elif (kind.__module__ in names or issubclass(kind, _PLAIN_HOLDERS)) and hasattr(value, "__dict__"):
+        elif (kind.__module__ in modules or issubclass(kind, _PLAIN_HOLDERS)) and hasattr(value, "__dict__"):
             waiting += [vars(value), kind]
+
+
+def _is_dunder(key: object) -> bool:
+    return isinstance(key, str) and key.startswith("__")
 
 
 def _refill(container: Any, content: Any) -> None:
     if hasattr(container, "keys"):  # Never emptied, since other threads may be using a module.
-        for key in container.keys() - content.keys():
-            del container[key]
+        for key in set(container) - content.keys():
+            container.pop(key, None)
         for key, value in content.items():
             container[key] = value
     else:

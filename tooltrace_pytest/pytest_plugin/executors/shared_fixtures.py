@@ -9,6 +9,8 @@ from typing import Any
 
 import pytest
 
+from tooltrace_pytest.host.namespaces import loaded_modules, variables_of
+
 FixtureKey = tuple[str, str]
 
 
@@ -40,7 +42,7 @@ class SharedFixtures:
         owned = [value for (name, _), value in self._values.items() if name == fixture]
         parts = [part for value in owned for part in (value if isinstance(value, tuple) else [value])]
         # A library's private attributes are its machinery, which must go on as it is.
-        public = [value for part in parts for name, value in getattr(part, "__dict__", {}).items() if name[0] != "_"]
+        public = [value for part in parts for name, value in variables_of(part).items() if name[0] != "_"]
         serving = [getattr(getattr(each, "_target", None), "__self__", None) for each in self.threads]
         return [*self._values.values(), *public, *serving]
 
@@ -76,7 +78,7 @@ def _is_plain(value: object) -> bool:
 def _module_level_values() -> dict[str, tuple[int, ...]]:
     ignored = {*sys.stdlib_module_names, "tooltrace_pytest", "_pytest"}
     return {
-        name: tuple(map(id, list(getattr(module, "__dict__", {}).values())))
-        for name, module in list(sys.modules.items())
+        name: tuple(map(id, variables_of(module).values()))
+        for name, module in loaded_modules().items()
         if name.partition(".")[0] not in ignored
     }
