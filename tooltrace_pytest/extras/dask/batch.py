@@ -57,6 +57,8 @@ class _Channel:
 
 
 class Assignment(TrialFilter):
+    """Limits this process to the trials of its batch."""
+
     def __init__(self, channel: _Channel, trials: dict[str, list[int]]) -> None:
         self.channel = channel
         self._trials = trials
@@ -67,7 +69,7 @@ class Assignment(TrialFilter):
 
 def main() -> None:
     descriptor = int(sys.argv[1])
-    os.set_inheritable(descriptor, False)  # An agent's stray child would hold the line open after this process.
+    os.set_inheritable(descriptor, False)  # An agent's stray child would keep the socket open after we end.
     channel = _Channel(Connection(descriptor))
     version, options, trials = channel.receive()
     try:

@@ -1,4 +1,4 @@
-"""The controller's end of Dask: it submits batches, and joins each attempt at one to the coordinator."""
+"""The controller's end of Dask: it submits batches, and passes their messages to and from the coordinator."""
 
 import secrets
 import threading
@@ -31,6 +31,7 @@ Indices = dict[str, list[int]]
 @dataclass(frozen=True, slots=True)
 class BatchInput:
     assignment: bytes
+    """The first message to the batch's process: our version, its options and its trials."""
     settings: Settings
 
 
@@ -46,8 +47,10 @@ class _Batch:
 
 @dataclass(slots=True)
 class _Attempt:
-    number: int
-    address: str
+    """One run of a batch on a worker. Dask may retry a batch."""
+
+    batch_number: int
+    worker_address: str
     queue: Queue
     unsent: list[bytes] = field(default_factory=list)
     last_sent: float = 0
@@ -63,7 +66,7 @@ class DaskConnection:
             raise UsageError(f"no Dask scheduler answers at {address}: {one_line(str(error), 200)}") from None
         self._coordinator = coordinator
         self._inbox = Queue(f"tooltrace-{secrets.token_hex(6)}", client=self._client)
-        self._open = Event(self._inbox.name, client=self._client)
+        self._accepting = Event(self._inbox.name, client=self._client)
         """Set while a batch that starts should run."""
         self._input_of = input_of
         self._batches: list[_Batch] = []
@@ -73,14 +76,14 @@ class DaskConnection:
         self._attempts: dict[str, _Attempt] = {}
         self._lock = threading.Lock()
         self._thread = threading.Thread(target=self._run, daemon=True)
-        self.over = threading.Event()
+        self.finished = threading.Event()
 
     @property
-    def threads(self) -> int:
+    def worker_threads(self) -> int:
         return sum(self._client.nthreads().values())
 
     def start(self, batches: Iterable[Indices]) -> None:
-        self._open.set()
+        self._accepting.set()
         for trials in batches:
             self._submit(trials)
         self._thread.start()
@@ -94,7 +97,7 @@ class DaskConnection:
     def close(self) -> None:
         try:
             if self._thread.is_alive():
-                self.over.wait()
+                self.finished.wait()
         finally:
             self._inbox.close()
             self._client.close()
@@ -103,10 +106,10 @@ class DaskConnection:
         try:
             next_check = time.monotonic()
             while self._futures or self._attempts:
-                # Before the inbox is read, since a batch has said everything by the time that it is done.
+                # Before the inbox is read, since a batch has sent everything by the time that it is done.
                 done = [number for number, future in self._futures.items() if future.done()]
                 if stopping := bool(self._coordinator.stopped):
-                    self._open.clear()
+                    self._accepting.clear()
                 self._poll_inbox()
                 for number in done:
                     self._finish(number)
@@ -114,14 +117,14 @@ class DaskConnection:
                     self._drop_lost_workers()
                     next_check = time.monotonic() + _WORKER_CHECK_SECONDS
                 if stopping:
-                    self._cancel_those_waiting()
+                    self._cancel_unstarted_batches()
                 self._send_queued()
-            self._open.clear()  # The scheduler keeps an event for as long as it is set.
+            self._accepting.clear()  # The scheduler keeps an event for as long as it is set.
         except Exception as error:
             message = f"the Dask cluster was lost: {one_line(repr(error), 200)}; resume the sweep once it is back"
             self._coordinator.stop(Stop(reason="fatal", message=message))
         finally:
-            self.over.set()
+            self.finished.set()
 
     def _poll_inbox(self) -> None:
         """By polling, since the scheduler logs a traceback for every wait that times out."""
@@ -134,12 +137,12 @@ class DaskConnection:
     def _handle_event(self, kind: str, name: str, *details: Any) -> None:
         if kind == "began":
             number, address = details
-            for earlier in [name for name, attempt in self._attempts.items() if attempt.number == number]:
+            for earlier in [name for name, attempt in self._attempts.items() if attempt.batch_number == number]:
                 self._drop(earlier)
             self._batches[number].skipped.clear()
             self._attempts[name] = _Attempt(number, address, Queue(name, client=self._client))
         elif kind == "said" and (attempt := self._attempts.get(name)):
-            batch = self._batches[attempt.number]
+            batch = self._batches[attempt.batch_number]
             for frame in details[0]:
                 encoded: Any = execnet.loads(frame)
                 if isinstance(message := decode(encoded), Skipped):
@@ -164,16 +167,16 @@ class DaskConnection:
     def _drop(self, name: str) -> None:
         attempt, in_flight = self._attempts.pop(name), self._coordinator.lose(name)
         attempt.queue.close()
-        self._batches[attempt.number].suspects = set(in_flight)
+        self._batches[attempt.batch_number].suspects = set(in_flight)
         if in_flight:
             note = f"a Dask worker was lost with {counted(len(in_flight), 'trial')} in flight; its batch was retried"
             self._coordinator.note(note)
 
     def _drop_lost_workers(self) -> None:
-        """Their places must be freed now: the retry may wait behind batches that need them."""
-        suspects, present = list(self._attempts), self._client.nthreads()
-        for name in suspects:
-            if self._attempts[name].address not in present:
+        """Their concurrency slots must be freed now: the retry may wait behind batches that need them."""
+        present = self._client.nthreads()
+        for name in list(self._attempts):
+            if self._attempts[name].worker_address not in present:
                 self._drop(name)
 
     def _finish(self, number: int) -> None:
@@ -181,7 +184,7 @@ class DaskConnection:
         if future.status == "cancelled":
             raise ConnectionError("a batch was cancelled")
         if future.status != "error":
-            self._compare_skips(batch)
+            self._stop_if_skips_differ(batch)
         elif batch.suspects and len(batch.trials) > 1 and not self._coordinator.stopped:
             self._split(batch)
         else:
@@ -196,7 +199,7 @@ class DaskConnection:
         for key in sorted(batch.suspects):
             self._submit({key: batch.trials[key]})
 
-    def _compare_skips(self, batch: _Batch) -> None:
+    def _stop_if_skips_differ(self, batch: _Batch) -> None:
         """A skip takes the whole task out of the totals, and would hide its failures on another worker."""
         self._not_skipped |= batch.trials.keys() - batch.skipped
         if key := min(self._skipped & self._not_skipped, default=None):
@@ -207,7 +210,7 @@ class DaskConnection:
     def _task_of(self, key: str) -> str:
         return self._coordinator.folder.entries[key].task_id
 
-    def _cancel_those_waiting(self) -> None:
-        running = {attempt.number for attempt in self._attempts.values()}
+    def _cancel_unstarted_batches(self) -> None:
+        running = {attempt.batch_number for attempt in self._attempts.values()}
         if waiting := [self._futures.pop(number) for number in self._futures.keys() - running]:
             self._client.cancel(waiting)

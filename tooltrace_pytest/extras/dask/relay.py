@@ -11,13 +11,16 @@ import threading
 from contextlib import closing, suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
+from typing import IO
 
 from distributed import Event, Queue, get_client, get_worker
 
+from tooltrace_pytest.api.text import tail
 from tooltrace_pytest.extras.dask.pipes import shut_down
+from tooltrace_pytest.results.bundles.redaction import Redactor
 
 CONTROLLER_TIMEOUT_SECONDS = 60
-"""A controller that has said nothing for so long is gone."""
+"""A controller that is silent for this long is taken to be gone."""
 _MOST_BYTES_AT_ONCE = 4 * 2**20
 _PROGRAM = "from tooltrace_pytest.extras.dask.batch import main; main()"
 
@@ -25,17 +28,20 @@ _PROGRAM = "from tooltrace_pytest.extras.dask.batch import main; main()"
 def run_batch(inbox: str, number: int, assignment: bytes) -> None:
     """Each attempt has a name of its own, which is also that of the queue that it listens to."""
     client, attempt, address = get_client(), f"{inbox}-{secrets.token_hex(6)}", get_worker().address
-    with closing(Queue(inbox, client=client)) as up, closing(Queue(attempt, client=client)) as down:
-        up.put(("began", attempt, number, address))
+    with (
+        closing(Queue(inbox, client=client)) as to_controller,
+        closing(Queue(attempt, client=client)) as from_controller,
+    ):
+        to_controller.put(("began", attempt, number, address))
         try:
-            # Asked second: the controller reads its inbox once more after it clears this, so one of us hears the other.
+            # Checked second: the controller reads its inbox again after it clears this, so it misses no batch.
             if Event(inbox, client=client).is_set():
-                _run_process(assignment, attempt, up, down)
+                _run_process(assignment, attempt, to_controller, from_controller)
         finally:
-            up.put(("ended", attempt))
+            to_controller.put(("ended", attempt))
 
 
-def _run_process(assignment: bytes, attempt: str, up: Queue, down: Queue) -> None:
+def _run_process(assignment: bytes, attempt: str, to_controller: Queue, from_controller: Queue) -> None:
     ours, theirs = Pipe()
     with tempfile.TemporaryFile() as output, ours:
         with theirs:
@@ -44,24 +50,30 @@ def _run_process(assignment: bytes, attempt: str, up: Queue, down: Queue) -> Non
             process = subprocess.Popen(
                 command, pass_fds=[theirs.fileno()], stdin=subprocess.DEVNULL, stdout=output, stderr=output
             )
-        listener = threading.Thread(target=_forward_to_process, args=(down, ours), daemon=True)
-        try:
+        listener = threading.Thread(target=_forward_to_process, args=(from_controller, ours), daemon=True)
+        with suppress(OSError):  # It has died already, and its output says why.
             ours.send_bytes(assignment)
-            listener.start()
+        listener.start()
+        try:
             while frames := _frames_from(ours):
-                up.put(("said", attempt, frames))
+                to_controller.put(("said", attempt, frames))
         finally:
             shut_down(ours, keep_reading=True)
             process.wait()
-            down.put(None)
+            from_controller.put(None)
             listener.join()
         if process.returncode:
-            output.seek(max(0, output.tell() - 2000))
-            raise RuntimeError(f"exit code {process.returncode}: {output.read().decode(errors='replace')}")
+            raise RuntimeError(f"exit code {process.returncode}: {_last_output(output)}")
+
+
+def _last_output(output: IO[bytes]) -> str:
+    """The end, where a traceback names its cause. It is redacted here, since only this machine knows its secrets."""
+    output.seek(max(0, output.tell() - 2**16))
+    return tail(" ".join(Redactor().text(output.read().decode(errors="replace")).split()), 250)
 
 
 def _frames_from(connection: Connection) -> list[bytes]:
-    """Wait for one, and add those that are ready. None are left once the process has ended."""
+    """Wait for one, and add those that are ready. Empty once the process has ended."""
     frames: list[bytes] = []
     with suppress(EOFError, OSError):
         while not frames or (connection.poll() and sum(map(len, frames)) < _MOST_BYTES_AT_ONCE):

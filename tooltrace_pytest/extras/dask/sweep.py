@@ -25,12 +25,12 @@ except ModuleNotFoundError:
 
 T = TypeVar("T")
 
-# A batch starts a process, which takes about a second. With so many trials for each place, that is small.
-_TRIALS_FOR_EACH_PLACE = 25
+# A batch starts a process, which takes about a second. With so many trials for each concurrency slot, that is small.
+_TRIALS_PER_SLOT = 25
 
 
 class ClusterSweep:
-    """A plugin."""
+    """The pytest plugin behind `--tooltrace-cluster`."""
 
     def __init__(self, config: pytest.Config, worker: Worker, coordinator: Coordinator) -> None:
         self._config = config
@@ -59,9 +59,9 @@ class ClusterSweep:
             kept = self._coordinator.kept(entry.key, range(entry.runs))
             missing[entry.key] = [] if entry.skipped else [each for each in range(entry.runs) if each not in kept]
         order = list(trial_order(missing, in_rounds=settings.in_rounds))
-        if not (threads := self._dask.threads) and order:
+        if not (threads := self._dask.worker_threads) and order:
             self._coordinator.warn("the Dask cluster has no worker yet; waiting for one")
-        for batch in in_waves(order, settings.concurrency * _TRIALS_FOR_EACH_PLACE, min(threads, settings.concurrency)):
+        for batch in in_waves(order, settings.concurrency * _TRIALS_PER_SLOT, min(threads, settings.concurrency)):
             trials = defaultdict(list)
             for key, index in batch:
                 trials[key].append(index)
@@ -70,23 +70,23 @@ class ClusterSweep:
     def _input_of(self, trials: Indices) -> BatchInput:
         settings, folder = self._worker.settings, self._coordinator.folder
         entries = [entry for key, entry in list(folder.entries.items()) if key in trials]
-        own: dict[str, object] = {
+        overrides: dict[str, object] = {
             "resumed": folder.plan and folder.plan.model_copy(update={"entries": entries}),
             "cluster": None,
             "pack": [],
         }
         return BatchInput(
             execnet.dumps((FRAMEWORK_VERSION, settings.model_dump(include={"trust", "allow_plugin"}), trials)),
-            settings.model_copy(update=own | task_sources(entries, self._config)),
+            settings.model_copy(update=overrides | task_sources(entries, self._config)),
         )
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> bool | None:
-        if not (slot := TaskItem.of(item)):
+        if not (task_item := TaskItem.of(item)):
             return None
         item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
         self._report(item, "setup", lambda: None)
-        self._report(item, "call", lambda: self._await_verdict(item, slot))
+        self._report(item, "call", lambda: self._await_verdict(item, task_item))
         self._report(item, "teardown", lambda: None)
         item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
         return True
@@ -95,15 +95,15 @@ class ClusterSweep:
         call = pytest.CallInfo.from_call(work, when, reraise=KeyboardInterrupt)
         item.ihook.pytest_runtest_logreport(report=item.ihook.pytest_runtest_makereport(item=item, call=call))
 
-    def _await_verdict(self, item: pytest.Item, slot: TaskItem) -> None:
+    def _await_verdict(self, item: pytest.Item, task_item: TaskItem) -> None:
         __tracebackhide__ = True
-        folder, ledger, key = self._coordinator.folder, self._coordinator.ledger, slot.entry.key
-        while len(ledger.get(key, ())) < slot.entry.runs and not folder.why_skipped(key):
-            if self._dask.over.wait(0.02):
+        folder, ledger, key = self._coordinator.folder, self._coordinator.ledger, task_item.entry.key
+        while len(ledger.get(key, ())) < task_item.entry.runs and not folder.why_skipped(key):
+            if self._dask.finished.wait(0.02):
                 break
         if reason := folder.why_skipped(key) or (STOPPED if key not in ledger else None):
             pytest.skip(reason)
-        trials = Trials(self._worker, slot, dict(ledger[key]))
+        trials = Trials(self._worker, task_item, dict(ledger[key]))
         trials.ask_gate()
         verdict = judge(trials)
         item.user_properties += verdict.properties()
