@@ -24,8 +24,8 @@ from tooltrace_pytest.results.bundles.store import Bundle, make_folder, replace_
 State = Literal["pending", "claimed", "done", "abandoned"]
 STATES: tuple[State, ...] = ("pending", "claimed", "done", "abandoned")
 WORKER_NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
-MAX_LOSSES = 3
-"""A job that was in flight on so many workers as they died is abandoned, or it would kill them all."""
+MAX_DEATHS = 3
+"""A job that was in flight on this many workers as they died is abandoned, or it would kill them all."""
 _HEADER = "queue.json"
 
 
@@ -40,11 +40,12 @@ class Job:
     position: int
     """Of its entry in the plan."""
     index: int
-    losses: int = 0
+    deaths: int = 0
+    """How many workers have died with it in flight."""
     worker: str = ""
 
     def __str__(self) -> str:
-        return f"{self.position}-{self.index}-{self.losses}" + (f"@{self.worker}" if self.worker else "")
+        return f"{self.position}-{self.index}-{self.deaths}" + (f"@{self.worker}" if self.worker else "")
 
 
 class Queue:
@@ -55,7 +56,8 @@ class Queue:
     def create(cls, folder: Path, plan: Plan, lease_seconds: float) -> Self:
         """The header goes last, so that no worker starts on half a queue."""
         queue = cls(folder)
-        if queue.folder.is_dir() and any(queue.folder.iterdir()):
+        make_folder(queue.folder)
+        if _names_in(queue.folder):
             raise UsageError(f"{shown_path(queue.folder)} is not empty; a queue holds one sweep, so name a new folder")
         for name in (*STATES, "workers"):
             make_folder(queue.folder / name)
@@ -72,8 +74,10 @@ class Queue:
         path = self.folder / _HEADER
         try:
             return Header.model_validate_json(path.read_text(encoding="utf-8-sig", errors="replace"))
-        except OSError:
+        except (FileNotFoundError, NotADirectoryError):
             raise UsageError(f"{shown_path(self.folder)} is not a queue; make one with `fleet enqueue`") from None
+        except OSError as error:
+            raise _cannot_read(path, error) from None
         except ValidationError as failure:
             raise BundleError(f"{path}: {first_problem(failure.errors())}") from None
 
@@ -86,13 +90,7 @@ class Queue:
 
     def _listed(self, state: State) -> Iterator[Job]:
         entries = self.plan.entries
-        try:
-            names = os.listdir(self.folder / state)
-        except FileNotFoundError:  # Archives and CI caches leave out empty folders.
-            return
-        except OSError as error:
-            raise BundleError(f"cannot read {shown_path(self.folder / state)}: {error.strerror}") from None
-        for name in names:
+        for name in _names_in(self.folder / state):
             if found := re.fullmatch(rf"(\d+)-(\d+)-(\d+)(?:@({WORKER_NAME}))?", name):
                 job = Job(int(found[1]), int(found[2]), int(found[3]), found[4] or "")
                 in_plan = job.position < len(entries) and job.index < entries[job.position].runs
@@ -100,6 +98,10 @@ class Queue:
                 if not in_plan or str(job) != name or bool(job.worker) != (state in ("claimed", "done")):
                     raise BundleError(f"{shown_path(self.folder / state / name)} is no job of this queue")
                 yield job
+
+    def workers(self) -> list[str]:
+        """The name of each that has ever joined."""
+        return sorted(name for name in _names_in(self.folder / "workers") if os.path.isdir(self.worker_folder(name)))
 
     def worker_folder(self, worker: str) -> Path:
         return self.folder / "workers" / worker
@@ -111,15 +113,15 @@ class Queue:
         claimed = replace(job, worker=worker)
         return claimed if self._move("pending", job, "claimed", claimed) else None
 
-    def end_claim(self, job: Job, *, keep_errored: bool, lost: bool = False) -> State | None:
-        """End a claim, by what its worker has stored. None if it had already been ended."""
+    def end_claim(self, job: Job, *, keep_errored: bool, worker_died: bool = False) -> State | None:
+        """Move a claimed job on, by what its worker has stored. Returns its new state, or None if the claim is gone."""
         outcome = None
         with suppress(BundleError):
             outcome = self.bundle_of(job).result.outcome
         if outcome in ("passed", "failed") or (outcome == "errored" and keep_errored):
             return "done" if self._move("claimed", job, "done", job) else None
-        freed = replace(job, worker="", losses=job.losses + lost)
-        state: State = "abandoned" if freed.losses >= MAX_LOSSES else "pending"
+        freed = replace(job, worker="", deaths=job.deaths + worker_died)
+        state: State = "abandoned" if freed.deaths >= MAX_DEATHS else "pending"
         return state if self._move("claimed", job, state, freed) else None
 
     def _move(self, source: State, job: Job, target: State, moved: Job) -> bool:
@@ -133,7 +135,7 @@ class Queue:
 
     def touch_heartbeat(self, worker: str) -> float:
         """Touch a worker's heartbeat. Returns the time by the shared folder's clock, the only one that all share."""
-        heartbeat = self.worker_folder(worker) / "heartbeat"
+        heartbeat = self._heartbeat(worker)
         try:
             heartbeat.touch()
             return heartbeat.stat().st_mtime
@@ -148,10 +150,28 @@ class Queue:
 
     def is_alive(self, worker: str, now: float) -> bool:
         try:
-            return now - (self.worker_folder(worker) / "heartbeat").stat().st_mtime < self.header.lease_seconds
+            return now - self._heartbeat(worker).stat().st_mtime < self.header.lease_seconds
         except FileNotFoundError:
             return False
+        except OSError as error:
+            raise _cannot_read(self._heartbeat(worker), error) from None
 
     def remove_heartbeat(self, worker: str) -> None:
         with suppress(OSError):  # Then its lease runs out.
-            (self.worker_folder(worker) / "heartbeat").unlink()
+            self._heartbeat(worker).unlink()
+
+    def _heartbeat(self, worker: str) -> Path:
+        return self.worker_folder(worker) / "heartbeat"
+
+
+def _names_in(folder: Path) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except FileNotFoundError:  # Archives and CI caches leave out empty folders.
+        return []
+    except OSError as error:
+        raise _cannot_read(folder, error) from None
+
+
+def _cannot_read(path: Path, error: OSError) -> BundleError:
+    return BundleError(f"cannot read {shown_path(path)}: {error.strerror}")

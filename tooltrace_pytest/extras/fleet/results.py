@@ -13,7 +13,7 @@ from tooltrace_pytest.api.errors import BundleError
 from tooltrace_pytest.api.text import counted
 from tooltrace_pytest.commands.sweeps.answers import SweepAnswer
 from tooltrace_pytest.commands.sweeps.assembly import assemble
-from tooltrace_pytest.extras.fleet.queue import MAX_LOSSES, Job, Queue
+from tooltrace_pytest.extras.fleet.queue import MAX_DEATHS, Job, Queue
 from tooltrace_pytest.host.facts import machine_facts
 from tooltrace_pytest.results.bundles.plans import Plan, read_plans
 from tooltrace_pytest.results.bundles.project_code import joined_code
@@ -63,7 +63,7 @@ def status(folder: Path) -> Status:
         abandoned=len(queue.jobs("abandoned")),
         workers=[
             Worker(name=name, alive=queue.is_alive(name, now or time.time()), claimed=claimed[name], done=done[name])
-            for name in sorted(home.name for home in queue.folder.glob("workers/*/"))
+            for name in queue.workers()
         ],
         inventory=machine_facts(),
         by_local_clock=now is None,
@@ -74,7 +74,7 @@ def collect(folder: Path, out: Path, *, summary: bool) -> SweepAnswer:
     """An unfinished queue is collected too, and is not green."""
     queue = Queue(folder)
     done = _one_for_each_trial(queue)
-    plan = _with_skips(queue, done)
+    plan = _merged_plan(queue, done)
 
     def trials() -> StoredTrials:
         return ((plan.entries[job.position], job.index, queue.bundle_of(job)) for job in done)
@@ -82,7 +82,7 @@ def collect(folder: Path, out: Path, *, summary: bool) -> SweepAnswer:
     notes = []
     if abandoned := queue.jobs("abandoned"):
         jobs, example = counted(len(abandoned), "job"), plan.entries[abandoned[0].position].task_id
-        notes.append(f"{jobs} abandoned after {MAX_LOSSES} workers died running each, as of {example}")
+        notes.append(f"{jobs} abandoned after {MAX_DEATHS} workers died running each, such as a trial of {example}")
     return assemble(plan, trials, out, summary=summary, notes=notes)
 
 
@@ -90,18 +90,18 @@ def _one_for_each_trial(queue: Queue) -> list[Job]:
     """Two can come only from copies of a queue that were worked apart, and then put together."""
     chosen: dict[tuple[int, int], Job] = {}
     for job in queue.jobs("done"):
-        twin = chosen.setdefault((job.position, job.index), job)
-        if twin is not job and queue.bundle_of(twin).manifest != queue.bundle_of(job).manifest:
+        first = chosen.setdefault((job.position, job.index), job)
+        if first is not job and queue.bundle_of(first).manifest != queue.bundle_of(job).manifest:
             trial = f"trial {job.index} of {queue.plan.entries[job.position].task_id}"
-            raise BundleError(f"{twin.worker} and {job.worker} report different results for {trial}")
+            raise BundleError(f"{first.worker} and {job.worker} report different results for {trial}")
     return list(chosen.values())
 
 
-def _with_skips(queue: Queue, done: list[Job]) -> Plan:
-    """A task is skipped if a worker skipped it and none ran it."""
+def _merged_plan(queue: Queue, done: list[Job]) -> Plan:
+    """With the code that the workers ran. A task is skipped if a worker skipped it and none ran it."""
     plan = queue.plan.model_copy(deep=True)
     begun = {job.position for job in (*done, *queue.jobs("claimed"), *queue.jobs("abandoned"))}
-    copies = [copy for home in queue.folder.glob("workers/*/") for copy in read_plans(home)]
+    copies = [copy for name in queue.workers() for copy in read_plans(queue.worker_folder(name))]
     plan.code = joined_code(each.code for each in (plan, *copies))
     reasons = {entry.key: entry.skipped for copy in copies for entry in copy.entries if entry.skipped}
     for position, entry in enumerate(plan.entries):

@@ -13,7 +13,7 @@ from pathlib import Path
 from tooltrace_pytest.api.answers import Answer
 from tooltrace_pytest.api.errors import BundleError, UsageError
 from tooltrace_pytest.api.text import counted
-from tooltrace_pytest.extras.fleet.queue import MAX_LOSSES, STATES, WORKER_NAME, Job, Queue
+from tooltrace_pytest.extras.fleet.queue import MAX_DEATHS, STATES, WORKER_NAME, Job, Queue
 from tooltrace_pytest.pytest_plugin.launch import Option, require_valid_tasks, run_pytest
 from tooltrace_pytest.pytest_plugin.trial_filter import TrialFilter
 from tooltrace_pytest.results.bundles.plans import Entry, read_plans, sole_runner, write_plan
@@ -44,6 +44,8 @@ class WorkerSummary(Answer):
 
 
 class _Claims(TrialFilter):
+    """Lets a trial run only once its job is claimed, and ends the claim afterwards."""
+
     def __init__(self, queue: Queue, worker: str, jobs: Iterable[Job], tally: Counter[str]) -> None:
         self._queue = queue
         self._worker = worker
@@ -73,7 +75,7 @@ def work(folder: Path, worker: str | None, **options: Option) -> WorkerSummary:
         raise UsageError(f"a worker's name takes up to 64 letters, digits, '.', '_' and '-'; got {name!r}")
     tally: Counter[str] = Counter()
     unrunnable: set[Job] = set()
-    with _heartbeat(queue, name):
+    with _joined(queue, name):
         while True:
             claimed, now = queue.jobs("claimed"), queue.touch_heartbeat(name)
             dead = {each for each in {job.worker for job in claimed} if not queue.is_alive(each, now)}
@@ -92,12 +94,12 @@ def work(folder: Path, worker: str | None, **options: Option) -> WorkerSummary:
 
 def _reclaim(queue: Queue, jobs: list[Job], tally: Counter[str]) -> None:
     """A trial that its worker had stored is done, not run again."""
-    tally["taken_back"] += sum(queue.end_claim(job, keep_errored=True, lost=True) is not None for job in jobs)
+    tally["taken_back"] += sum(queue.end_claim(job, keep_errored=True, worker_died=True) is not None for job in jobs)
 
 
 def _run_jobs(queue: Queue, name: str, jobs: set[Job], options: Mapping[str, Option], tally: Counter[str]) -> set[Job]:
     """Returns the jobs that cannot run here."""
-    if suspects := {job for job in jobs if job.losses == MAX_LOSSES - 1}:  # Alone, so only the culprit is abandoned.
+    if suspects := {job for job in jobs if job.deaths == MAX_DEATHS - 1}:  # Alone, so only the culprit is abandoned.
         jobs, options = suspects, {**options, "concurrency": 1}
     for job in jobs:
         if (uncounted := queue.bundle_of(replace(job, worker=name)).path).exists():
@@ -112,19 +114,20 @@ def _run_jobs(queue: Queue, name: str, jobs: set[Job], options: Mapping[str, Opt
 
 
 @contextmanager
-def _heartbeat(queue: Queue, name: str) -> Iterator[None]:
-    plan, home, leaving = queue.plan, queue.worker_folder(name), threading.Event()
+def _joined(queue: Queue, name: str) -> Iterator[None]:
+    """Set up and lock the worker's folder, and send heartbeats until the block ends."""
+    plan, worker_folder, leaving = queue.plan, queue.worker_folder(name), threading.Event()
 
     def send_heartbeats() -> None:
         while not leaving.wait(queue.header.lease_seconds / 6):
             with suppress(BundleError):  # The folder may be back before the lease runs out.
                 queue.touch_heartbeat(name)
 
-    for folder in (home, *(queue.folder / state for state in STATES)):
+    for folder in (worker_folder, *(queue.folder / state for state in STATES)):
         make_folder(folder)
-    with sole_runner(home, name, what=f"the worker {name}"):
-        code = joined_code(each.code for each in (plan, *read_plans(home)))  # It may have worked here before.
-        write_plan(home, plan.model_copy(update={"gate": None, "min_success_rate": None, "code": code}))
+    with sole_runner(worker_folder, name, what=f"the worker {name}"):
+        code = joined_code(each.code for each in (plan, *read_plans(worker_folder)))  # It may have worked here before.
+        write_plan(worker_folder, plan.model_copy(update={"gate": None, "min_success_rate": None, "code": code}))
         queue.touch_heartbeat(name)
         thread = threading.Thread(target=send_heartbeats, daemon=True)
         thread.start()
