@@ -4,6 +4,7 @@ from contextlib import closing, suppress
 
 import pytest
 
+from tests.machines import machines, serial_outcome  # noqa: F401
 from tests.projects import Project
 
 with suppress(ModuleNotFoundError):  # `pytest -m tooltrace` loads this file too, and needs no test extra.

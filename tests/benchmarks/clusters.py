@@ -10,7 +10,7 @@ from pathlib import Path
 
 from distributed import Client
 
-from tests.extras.dask.machines import Machines, free_port
+from tests.machines import Machines, free_port
 from tests.projects import Project
 
 AGENT = """

@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+from queue import SimpleQueue
 
 import pytest
 import yaml
@@ -9,9 +10,10 @@ from distributed import Client
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.extras.dask.machines import flags, free_port, outcome_of
+from tests.machines import free_port, outcome_of, sweep_flags
 from tests.projects import SOLVING_MODEL, model, task_data, wait_until
 from tests.scripted_server import ScriptedServer
+from tooltrace_pytest.extras.dask import relay
 from tooltrace_pytest.extras.dask.relay import CONTROLLER_TIMEOUT_SECONDS, run_batch
 from tooltrace_pytest.extras.dask.sweep import in_waves
 
@@ -30,15 +32,15 @@ def wait_for_workers(address, count):
         client.wait_for_workers(count, timeout=60)
 
 
-def test_a_cluster_gives_the_serial_sweep_though_a_worker_is_killed(project, machines, scheduler, serial):
+def test_a_cluster_gives_the_serial_sweep_though_a_worker_is_killed(project, machines, scheduler, serial_outcome):
     victim, _ = machines.dask_worker(scheduler, "victim"), machines.dask_worker(scheduler, "survivor")
     wait_for_workers(scheduler, 2)
-    arguments = flags("--", concurrency=50, cluster=scheduler, junitxml="junit.xml")
+    arguments = sweep_flags("--", concurrency=50, cluster=scheduler, junitxml="junit.xml")
     sweep = project.start("tooltrace_pytest", "benchmark", *arguments)
     machines.kill_midway(victim, lambda: len(project.bundles()))
     run = project.finish(sweep)
     assert run.code == 0, run
-    assert outcome_of(project) == serial
+    assert outcome_of(project) == serial_outcome
     machines.assert_each_trial_ran_once()
     assert "a Dask worker was lost" in run.err
     assert project.junit_counts()["tests"] == 4
@@ -57,20 +59,20 @@ def test_budgets_keys_interrupts_and_changed_tasks(project, machines, scheduler)
         run = project.sweep(cluster, "--tooltrace-resume", "--tooltrace-budget=1")
         assert (run.code, len(server.requests), project.overall()["passed"]) == (0, 16, 8), run
 
-    sweep = project.start("tooltrace_pytest", "benchmark", *flags("--", cluster=scheduler, concurrency=2))
-    wait_until(lambda: len(machines.lines("hung")) == 2)
+    sweep = project.start("tooltrace_pytest", "benchmark", *sweep_flags("--", cluster=scheduler, concurrency=2))
+    wait_until(lambda: len(machines.logged("hung")) == 2)
     sweep.send_signal(signal.SIGTERM)
     assert project.finish(sweep).code == 130
     assert (project.overall()["n"], project.overall()["cancelled"]) == (3, 21)
 
     project.task("demo/t000", objective="Something else.")
-    run = project.cli("benchmark", *flags("--", cluster=scheduler))
+    run = project.cli("benchmark", *sweep_flags("--", cluster=scheduler))
     assert (run.code, "demo/t000 is not as planned" in run.err) == (3, True), run
 
     project.task("demo/t000")
     (machines.log / "hung").unlink()
-    sweep = project.start("tooltrace_pytest", "benchmark", *flags("--", cluster=scheduler))
-    wait_until(lambda: machines.lines("hung"))
+    sweep = project.start("tooltrace_pytest", "benchmark", *sweep_flags("--", cluster=scheduler))
+    wait_until(lambda: machines.logged("hung"))
     machines.checkouts[0].close()  # The scheduler's.
     run = project.finish(sweep)
     assert (run.code, "the Dask cluster was lost" in run.err) == (5, True), run
@@ -109,7 +111,7 @@ TROUBLE = """
     """
 
 
-def test_a_workers_trouble_neither_spreads_nor_hides(project, machines, scheduler):
+def test_a_crash_on_a_worker_costs_only_its_task_and_a_skip_on_one_stops_the_sweep(project, machines, scheduler):
     project.write("conftest.py", TROUBLE)
     machines.dask_worker(scheduler)
     benchmark = ["benchmark", f"--cluster={scheduler}", "--concurrency=1"]
@@ -125,6 +127,15 @@ def test_a_workers_trouble_neither_spreads_nor_hides(project, machines, schedule
 
     run = project.cli(*benchmark, "--task=demo/t002,demo/t003", "--runs=13")  # Two waves.
     assert (run.code, "demo/t003 ran on one, and another skipped it (no database)" in run.err) == (3, True), run
+
+
+@pytest.mark.parametrize("assignment_bytes", [1, 2**24], ids=["sent", "more than the socket holds"])
+def test_a_batch_that_cannot_start_says_why_without_the_workers_secrets(monkeypatch, assignment_bytes):
+    monkeypatch.setenv("SHOP_API_KEY", "made-up-but-long-enough")
+    program = "import os, sys; sys.exit('noise ' * 900 + 'no such module, with ' + os.environ['SHOP_API_KEY'])"
+    monkeypatch.setattr(relay, "_PROGRAM", program)
+    with pytest.raises(RuntimeError, match=r"^exit code 1: .{1,250} no such module, with \[REDACTED\]$"):
+        relay._run_process(bytes(assignment_bytes), "attempt", SimpleQueue(), SimpleQueue())
 
 
 def test_an_address_that_is_no_scheduler_is_one_clear_line(project):
@@ -154,11 +165,11 @@ def test_workers_run_the_rows_of_a_dataset(project, machines, scheduler):
 def test_a_cluster_runs_every_cell_of_a_matrix(project, machines, scheduler):
     machines.dask_worker(scheduler)
     wait_for_workers(scheduler, 1)
-    run = project.cli("benchmark", *flags("--", cluster=scheduler, runs=1, matrix="style=kind,curt"), "--json")
+    run = project.cli("benchmark", *sweep_flags("--", cluster=scheduler, runs=1, matrix="style=kind,curt"), "--json")
     cells = [(cell["values"]["style"], cell["n"]) for cell in run.json["matrices"][0]["cells"]]
     assert cells == [("kind", 4), ("curt", 4)], run
     assert all(f"[style:{each.agent_config['style']}]" in each.agent for each in project.results())
-    assert len(machines.lines("ran")) == 8
+    assert len(machines.logged("ran")) == 8
 
 
 def test_a_task_that_regressed_fails_its_item_on_its_planned_trials(project, machines, scheduler):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.extras.dask.machines import RUNS, TASKS, flags, outcome_of
+from tests.machines import RUNS, TASKS, outcome_of, sweep_flags
 from tests.projects import model, wait_until
 from tests.scripted_server import ScriptedServer
 from tooltrace_pytest.api.errors import BundleError
@@ -31,11 +31,11 @@ def start_worker(machines, queue, name, role=""):
     return machines.add(role).start("tooltrace_pytest", "fleet", "work", *arguments)
 
 
-def test_four_workers_give_the_serial_sweep_though_one_is_killed(project, machines, queue, serial):
-    assert fleet(project, "enqueue", queue, *flags("--", lease=3600)).json["enqueued"] == TASKS * RUNS
+def test_four_workers_give_the_serial_sweep_though_one_is_killed(project, machines, queue, serial_outcome):
+    assert fleet(project, "enqueue", queue, *sweep_flags("--", lease=3600)).json["enqueued"] == TASKS * RUNS
     victim = start_worker(machines, queue, "victim", "victim")
     others = [start_worker(machines, queue, f"w{number}", "survivor") for number in range(3)]
-    wait_until(lambda: len(machines.lines("hung")) == 2)
+    wait_until(lambda: len(machines.logged("hung")) == 2)
     machines.kill_midway(victim, lambda: len(queue.jobs("done")))
     os.utime(queue.worker_folder("victim") / "heartbeat", (0, 0))  # Its lease runs out.
     runs = [project.finish(each) for each in others]
@@ -45,12 +45,12 @@ def test_four_workers_give_the_serial_sweep_though_one_is_killed(project, machin
     assert (status["pending"], status["claimed"], status["mergeable"]) == (0, 0, TASKS * RUNS)
     assert status["inventory"]["hardware"]["cpu_count"] == os.cpu_count()
     assert fleet(project, "collect", queue).code == 0
-    assert outcome_of(project) == serial
+    assert outcome_of(project) == serial_outcome
     machines.assert_each_trial_ran_once()
 
 
-def test_a_late_worker_cannot_double_a_result(project, machines, queue, serial):
-    fleet(project, "enqueue", queue, *flags("--", lease=3600))
+def test_a_late_worker_cannot_double_a_result(project, machines, queue, serial_outcome):
+    fleet(project, "enqueue", queue, *sweep_flags("--", lease=3600))
     late = start_worker(machines, queue, "late", "survivor")
     wait_until(lambda: len(queue.jobs("claimed")) == 2)
     os.utime(queue.worker_folder("late") / "heartbeat", (0, 0))
@@ -58,7 +58,7 @@ def test_a_late_worker_cannot_double_a_result(project, machines, queue, serial):
     (machines.log / "killed").touch()
     assert project.finish(late).json["late"] == 2
     fleet(project, "collect", queue)
-    assert outcome_of(project) == serial
+    assert outcome_of(project) == serial_outcome
 
     # As if two copies of the queue had been worked apart, and then put together.
     shutil.copy(queue.folder / "queue.json", queue.folder / "done" / "0-0-0@late")
@@ -68,9 +68,9 @@ def test_a_late_worker_cannot_double_a_result(project, machines, queue, serial):
 
 
 def test_a_stopped_worker_gives_its_claims_back_and_the_unfinished_queue_is_not_green(project, machines, queue):
-    fleet(project, "enqueue", queue, *flags("--"))
+    fleet(project, "enqueue", queue, *sweep_flags("--"))
     worker = start_worker(machines, queue, "one", "victim")
-    wait_until(lambda: len(machines.lines("hung")) == 2)
+    wait_until(lambda: len(machines.logged("hung")) == 2)
     assert "the worker one is still running" in fleet(project, "work", queue, "--worker=one").err
     worker.send_signal(signal.SIGTERM)
     assert project.finish(worker).code == 130
@@ -148,6 +148,16 @@ def test_a_bad_header_names_its_cause(queue, version, message):
     (queue.folder / "queue.json").write_text(f'{{"queue_version": {version}}}')
     with pytest.raises(BundleError, match=message):
         queue.jobs("pending")
+
+
+@pytest.mark.parametrize("name", ["queue.json", "workers", "workers/one/heartbeat"])
+def test_a_part_that_cannot_be_read_is_named(queue, name):
+    shutil.copytree(SAMPLE, queue.folder)
+    path = queue.folder / name
+    shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+    path.symlink_to(path)  # A loop, since root could read a file that has no permissions.
+    with pytest.raises(BundleError, match=f"cannot read .*{name}"):
+        results.status(queue.folder)
 
 
 def test_a_heartbeat_that_cannot_be_written_is_a_clear_error(queue):

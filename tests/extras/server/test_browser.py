@@ -12,12 +12,12 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.components import require
-from tests.extras.dask.machines import free_port
 from tests.extras.server.histories import id_of
 from tests.extras.server.support import by_default_on, running
 from tests.extras.server.test_client import stand_in
 from tests.extras.server.test_commands import MANUAL
 from tests.extras.server.test_experiments import Model, settings_for
+from tests.machines import free_port
 from tests.projects import wait_until
 from tests.reports.viewer.support import QUIET_CHROMIUM
 from tests.scripted_server import ScriptedServer

@@ -12,8 +12,8 @@ from collections import Counter
 import psutil
 import pytest
 
-from tests.extras.dask.machines import free_port
 from tests.extras.server.support import BASELINE, SWEEP_ID, Client, archive_of, by_default_on, running, sweep_files
+from tests.machines import free_port
 from tests.projects import SOLVING_MODEL, wait_until
 from tests.scripted_server import ScriptedServer, error
 from tooltrace_pytest.extras.server.config import AgentOffer

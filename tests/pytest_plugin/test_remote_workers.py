@@ -1,18 +1,18 @@
 """xdist's `--tx`, with no shared disk."""
 
-from tests.extras.dask.machines import flags, outcome_of
+from tests.machines import outcome_of, sweep_flags
 from tests.projects import SOLVING_MODEL, model
 from tests.scripted_server import ScriptedServer
 
 
-def test_socket_workers_give_the_serial_sweep_though_one_is_killed(project, machines, serial):
+def test_socket_workers_give_the_serial_sweep_though_one_is_killed(project, machines, serial_outcome):
     (victim, first), (_, second) = machines.socket_worker("victim"), machines.socket_worker("survivor")
     project.env["LOG"] = str(machines.log)
-    arguments = ["--dist=load", first, second, "--junitxml=junit.xml", *flags("--tooltrace-", concurrency=50)]
+    arguments = ["--dist=load", first, second, "--junitxml=junit.xml", *sweep_flags("--tooltrace-", concurrency=50)]
     sweep = project.start("pytest", *arguments)
     machines.kill_midway(victim, lambda: len(project.bundles()))
     run = project.finish(sweep)
-    assert outcome_of(project) == serial, run
+    assert outcome_of(project) == serial_outcome, run
     machines.assert_each_trial_ran_once()
     assert "was lost, and replaced on this machine" in run.out
     assert project.junit_counts()["tests"] == 4
@@ -52,6 +52,6 @@ def test_one_workers_skip_does_not_hide_a_task_that_another_ran(project):
 def test_workers_with_different_tasks_are_refused(project, machines):
     workers = [machines.socket_worker()[1], machines.socket_worker()[1]]
     machines.checkouts[1].task("demo/t000", objective="Something else.")
-    run = project.sweep("--dist=load", *workers, *flags("--tooltrace-"))
+    run = project.sweep("--dist=load", *workers, *sweep_flags("--tooltrace-"))
     assert run.code == 4
     assert "the workers' tasks differ" in run.err

@@ -5,6 +5,9 @@ import shutil
 import signal
 import socket
 from collections import Counter
+from contextlib import closing
+
+import pytest
 
 from tests.projects import Project, wait_until
 
@@ -12,8 +15,6 @@ TASKS, RUNS = 4, 6
 SWEEP = {"agent": "coin", "runs": RUNS, "seed": 7}
 CONFTEST = """
     import asyncio, os, pathlib, random
-
-    from tooltrace_pytest import ModelTurn
 
     LOG = pathlib.Path(os.environ["LOG"]) if "LOG" in os.environ else None
 
@@ -39,7 +40,7 @@ CONFTEST = """
     """
 
 
-def flags(prefix, **more):
+def sweep_flags(prefix, **more):
     return [f"{prefix}{name}={value}" for name, value in (SWEEP | more).items()]
 
 
@@ -57,6 +58,8 @@ def outcome_of(project):
 
 
 class Machines:
+    """A "victim" hangs after three trials. A "survivor" waits until the victim has been killed."""
+
     def __init__(self, project):
         self.project = project
         self.log = project.root.parent / "log"
@@ -81,19 +84,41 @@ class Machines:
         loopback = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
         return self.add(role, **env).start("dask", "worker", address, "--nthreads=1", "--no-nanny", *loopback)
 
-    def lines(self, name):
+    def logged(self, name):
         return (self.log / name).read_text().splitlines() if (self.log / name).exists() else []
 
     def kill_midway(self, victim, stored):
         """Once it has finished three trials, which `stored` counts, and has another in flight."""
-        wait_until(lambda: self.lines("hung") and stored() >= 3)
+        wait_until(lambda: self.logged("hung") and stored() >= 3)
         os.killpg(victim.pid, signal.SIGKILL)
         victim.communicate()
         (self.log / "killed").touch()
 
     def assert_each_trial_ran_once(self):
-        assert list(Counter(self.lines("ran")).values()) == [1] * TASKS * RUNS
+        assert list(Counter(self.logged("ran")).values()) == [1] * TASKS * RUNS
 
     def close(self):
         for checkout in self.checkouts:
             checkout.close()
+
+
+def _set_up(project):
+    project.tasks(TASKS)
+    project.write("conftest.py", CONFTEST)
+
+
+@pytest.fixture(scope="session")
+def serial_outcome(tmp_path_factory):
+    """That of the sweep on one machine, one trial at a time."""
+    project = Project(tmp_path_factory.mktemp("serial"))
+    _set_up(project)
+    project.sweep(*sweep_flags("--tooltrace-", concurrency=1))
+    assert 0 < project.overall()["passed"] < project.overall()["n"]
+    return outcome_of(project)
+
+
+@pytest.fixture
+def machines(project):
+    _set_up(project)
+    with closing(Machines(project)) as machines:
+        yield machines

@@ -1,1 +1,0 @@
-from tests.extras.dask.conftest import machines, serial  # noqa: F401
