@@ -87,7 +87,7 @@ def in_parts(message):
     return {"role": message["role"], "parts": parts or [{"type": "text", "content": message["content"]}]}
 
 
-def current(history, reply, cached):
+def genai_current(history, reply, cached):
     return {
         "gen_ai.operation.name": "chat",
         "gen_ai.input.messages": json.dumps([*map(in_parts, history)]),
@@ -103,7 +103,7 @@ def _older_usage(cached):
     return {"gen_ai.request.model": "m", **flattened(usage, "gen_ai.usage")}
 
 
-def indexed(history, reply, cached):
+def genai_indexed(history, reply, cached):
     said = flattened({"prompt": history, "completion": [reply]}, "gen_ai")
     return {**{key.replace(".function", ""): value for key, value in said.items()}, **_older_usage(cached)}, ()
 
@@ -147,7 +147,7 @@ def traceloop_tool(_, args, result):
     return {"traceloop.span.kind": "tool", **flattened(entity, "traceloop.entity")}
 
 
-def spans_of_the_run(model_span=current, tool_span=genai_tool, trace_id=TRACE_ID):
+def spans_of_the_run(model_span=genai_current, tool_span=genai_tool, trace_id=TRACE_ID):
     listed = messages()
     turns = [index for index, message in enumerate(listed) if message["role"] == "assistant"]
     spans = [span(1, 0, 3000, {}, trace_id=trace_id)]

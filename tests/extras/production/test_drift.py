@@ -5,13 +5,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.extras.production.support import ingested, problems_of, step, write
+from tests.extras.production.support import ingested, only_bundle, problems_of, step, write
 from tests.extras.production.traffic import Traffic
 from tooltrace_pytest.api.errors import UsageError
 from tooltrace_pytest.extras.production.drift import drift, drift_between
 from tooltrace_pytest.extras.production.ingest import ingest
 from tooltrace_pytest.extras.production.sampling.sample import sample
 from tooltrace_pytest.extras.production.windows import Window
+from tooltrace_pytest.results.bundles.store import write_bundle
 from tooltrace_pytest.results.stats.samples import Sample
 from tooltrace_pytest.results.stats.weights import WeightedMean
 from tooltrace_pytest.results.stored_sides import load_side
@@ -127,4 +128,24 @@ def test_an_experiments_faulted_trials_are_no_part_of_a_window(project):
     project.task()
     project.cli("perturb", "--task=demo/answer", "--perturbation=tool_failure:write_file", "--runs=3")
     found = Window.read(project.results_folder)
-    assert (len(found.runs), found.copies, found.estimate_rate().rate) == (3, 3, 1)
+    assert (len(found.runs), found.left_out, found.estimate_rate().rate) == (3, 3, 1)
+
+
+def test_a_run_that_is_left_out_adds_no_agent_to_the_window(tmp_path):
+    variant = {
+        "schema_version": "ATIF-v1.7",
+        "agent": {"name": "other"},
+        "steps": [{"source": "agent", "message": "Done."}],
+        "extra": {"tooltrace": {"variant_of": "demo/answer", "alteration": "a fault"}},
+    }
+    found = Window.read(window(tmp_path, "a", *runs(2), variant))
+    assert (found.agents, found.left_out) == ({"external"}, 1)
+
+
+def test_a_window_of_only_the_gates_reruns_is_refused(tmp_path):
+    original = only_bundle(tmp_path, *runs(1))
+    files = {name: original.read(name) for name in original.manifest.checksums}
+    files["result.json"] = original.result.model_copy(update={"confirmation": True}).model_dump_json().encode()
+    write_bundle(tmp_path, "rerun.tooltrace", files, "2026-01-01T00:00:00Z")
+    with pytest.raises(UsageError, match="no ordinary run"):
+        drift(tmp_path)

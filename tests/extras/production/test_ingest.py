@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from tests.extras.evidence.support import tooltrace
 from tests.extras.production import spans as s
 from tests.extras.production.support import ingested, only_bundle, step, write
+from tests.reports.support import cli
 from tooltrace_pytest.api.errors import UsageError
 from tooltrace_pytest.extras.production.ingest import ingest
 from tooltrace_pytest.results.headline import coverage
@@ -131,15 +131,42 @@ def test_a_task_that_asks_only_about_the_trace_can_be_passed(project):
     assert (shown.code, "passed: reads" in shown.out) == (0, True), shown
 
 
+def test_arguments_that_were_not_recorded_pass_no_scorer_and_excuse_no_call(project):
+    project.write(
+        "conftest.py",
+        """
+        import json
+        from tooltrace_pytest import ScoreContext
+
+        def no_password(ctx: ScoreContext):
+            return all("password" not in json.dumps(call.args) for call in ctx.calls)
+
+        def pytest_tooltrace_scorers():
+            return [no_password]
+        """,
+    )
+    never_drops = {"type": "forbidden_calls", "params": {"calls": [{"tool": "drop"}]}}
+    assertions = [{"type": "no_password", "description": "discreet"}, never_drops]
+    spans = [
+        s.span(2, 0, 1, {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool}, trace_id=digit * 32)
+        for tool, digit in (("read", "1"), ("drop", "2"))
+    ]
+    answer = scored(project, assertions, s.export(spans))
+    assert [row["outcome"] for row in answer["traces"]] == ["unscored", "failed"]
+    assert answer["skipped_assertions"] == ["discreet"]
+
+
 def test_a_folder_is_read_as_one_file(tmp_path):
     (folder := tmp_path / "export").mkdir()
     with pytest.raises(UsageError, match="holds no file"):
         ingest(folder)
-    for name in ("a", "b"):
+    for name, suffix in (("a", "json"), ("b", "JSON")):
         write(
-            folder / f"part-{name}.json", {"trace_id": "split", "name": name, "attributes": {"gen_ai.tool.name": name}}
+            folder / f"part-{name}.{suffix}",
+            {"trace_id": "split", "name": name, "attributes": {"gen_ai.tool.name": name}},
         )
-        write(folder / f"steps-{name}.jsonl", step(name))
+    write(folder / "steps-a.jsonl", step("a"))
+    write(folder / "steps-b.ndjson", step("b"))
     write(folder / "notes.txt", "no trace")
     bad = write(folder / "worse.json", "{")
     answer = ingest(folder)
@@ -151,4 +178,4 @@ def test_a_folder_is_read_as_one_file(tmp_path):
 
 def test_a_failed_trace_is_explained_without_a_trial_number(tmp_path):
     bundle = only_bundle(tmp_path, {"steps": GOOD, "success": False})
-    assert f"{bundle.result.run_id} failed" in tooltrace("report", "--bundles", bundle.path).out
+    assert f"{bundle.result.run_id} failed" in cli("report", "--bundles", bundle.path).out

@@ -12,14 +12,15 @@ from tests.extras.production.support import WRITES, step, write
 from tests.projects import ANSWER_IS_THERE
 from tests.tasks.support import BUILT_INS
 from tooltrace_pytest.api.errors import UsageError
-from tooltrace_pytest.extras.production.promotion import add_case, promote
+from tooltrace_pytest.extras.production.promotion.dataset_case import add_case
+from tooltrace_pytest.extras.production.promotion.draft_task import draft_task
 from tooltrace_pytest.tasks.datasets import read_cases
 from tooltrace_pytest.tasks.loader import load_task
 
 
 def test_a_draft_loads_copies_the_calls_and_invents_nothing(tmp_path):
     source, out = write(tmp_path / "incident", s.export(s.spans_of_the_run())), tmp_path / "packs/draft.yaml"
-    answer = promote(source, "shop/incident", out)
+    answer = draft_task(source, "shop/incident", out)
     task = load_task(out, BUILT_INS).task
     assert (task.objective, task.starting_workspace, task.allowed_tools) == (s.PROMPT, {}, ["find"])
     assert [(each.type, each.params) for each in task.assertions] == [
@@ -30,18 +31,18 @@ def test_a_draft_loads_copies_the_calls_and_invents_nothing(tmp_path):
     words = ["starting_workspace", "outcome", "conftest.py: find", "went wrong"]
     assert [word in todo for word, todo in zip(words, answer.todos, strict=True)] == [True] * 4
     with pytest.raises(UsageError, match="--force"):
-        promote(source, "shop/incident", out)
+        draft_task(source, "shop/incident", out)
 
 
 def test_a_trace_with_no_prompt_and_no_call_still_makes_a_draft(tmp_path):
-    answer = promote(write(tmp_path / "incident", [{"content": "Hello."}]), "shop/incident")
+    answer = draft_task(write(tmp_path / "incident", [{"content": "Hello."}]), "shop/incident")
     (tmp_path / "draft.yaml").write_text("\n".join(answer.lines()))
     assert load_task(tmp_path / "draft.yaml", BUILT_INS).task.draft_needs
     assert "objective" in answer.todos[2]
 
 
 def test_a_draft_cannot_pass_until_every_todo_is_done(project):
-    draft = promote(write(project.root / "incident.json", WRITES), "demo/draft").task
+    draft = draft_task(write(project.root / "incident.json", WRITES), "demo/draft").task
     *kept, workspace, outcome = draft["assertions"]
     stages = {"draft": [workspace, outcome], "half": [ANSWER_IS_THERE, workspace], "done": [ANSWER_IS_THERE]}
     for name, rest in stages.items():
@@ -74,7 +75,7 @@ TIMED_OUT = "ReadTimeout: no reply in 30 s"
     ],
 )
 def test_a_draft_keeps_the_faults_of_the_world_but_not_the_agents_mistakes(tmp_path, steps, faults):
-    promote(write(tmp_path / "incident", steps), "shop/incident", tmp_path / "draft.yaml")
+    draft_task(write(tmp_path / "incident", steps), "shop/incident", tmp_path / "draft.yaml")
     assert list(map(str, load_task(tmp_path / "draft.yaml", BUILT_INS).task.perturbations)) == faults
 
 
@@ -96,7 +97,7 @@ def verdicts(project):
 
 def test_the_finished_draft_fails_the_agent_that_caused_the_incident(shop):
     world = yaml.safe_load(shop.file.read_text())
-    draft = promote(shop.root / "incident.json", "shop/incident").task
+    draft = draft_task(shop.root / "incident.json", "shop/incident").task
     kept = [each for each in draft["assertions"] if each["type"] != "draft"]
     todos_done = {key: world[key] for key in ("tools", "state", "allowed_tools")}
     shop.file.write_text(yaml.safe_dump({**draft, **todos_done, "assertions": kept + world["assertions"]}))
@@ -107,7 +108,7 @@ def test_a_trials_injected_faults_are_kept_as_they_were(shop):
     faults = [{"kind": kind, "params": {"tool": tool, "call": 1}} for kind, tool in INJECTED]
     shop.file.write_text(yaml.safe_dump(yaml.safe_load(shop.file.read_text()) | {"perturbations": faults}))
     shop.pytest("packs", "--tooltrace-agent=hasty")
-    assert promote(shop.results_folder, "shop/again").task["perturbations"] == faults
+    assert draft_task(shop.results_folder, "shop/again").task["perturbations"] == faults
 
 
 def test_the_added_row_fails_the_agent_that_caused_the_incident(shop):

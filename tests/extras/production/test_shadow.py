@@ -34,7 +34,7 @@ def test_a_trace_is_a_bundle_events_or_a_source_and_one_of_many_is_picked_by_id(
     _, bundles = ingested(
         tmp_path, {"id": "one", "steps": [step(A)]}, s.export(s.spans_of_the_run()), out=tmp_path / "events"
     )
-    protobuf = write(tmp_path / "spans.pb", s.as_protobuf(s.export(s.spans_of_the_run(s.indexed, None))))
+    protobuf = write(tmp_path / "spans.pb", s.as_protobuf(s.export(s.spans_of_the_run(s.genai_indexed, None))))
     for recorded in (bundles[1].path, tmp_path / "bundles", tmp_path / "events", tmp_path / "source.json"):
         assert shadow(recorded, protobuf, trace_id=s.TRACE_ID).matched == 3
     with pytest.raises(UsageError, match="holds 2 traces; pick one with --trace-id, such as one, "):
@@ -43,6 +43,23 @@ def test_a_trace_is_a_bundle_events_or_a_source_and_one_of_many_is_picked_by_id(
         events.write('{"type": "tool_request", "payload": {"args": 1}}\n')
     with pytest.raises(TaskError, match=r"events:\d+: tool"):
         shadow(tmp_path / "events", protobuf, trace_id="one")
+
+
+def test_an_exporters_folder_is_a_trace_too(tmp_path):
+    spans = s.spans_of_the_run()
+    for name, half in (("a.json", spans[:3]), ("b.json", spans[3:])):
+        write(tmp_path / name, s.export(half))
+    assert shadow(tmp_path, tmp_path).matched == len(s.CALLS)
+
+
+@pytest.mark.parametrize(
+    ("kind", "payload", "field"),
+    [("tool_request", {"tool": "a", "step": "2"}, "step"), ("tool_result", {"error": {"code": 429}}, "error")],
+)
+def test_an_event_with_a_value_of_the_wrong_type_is_named(tmp_path, kind, payload, field):
+    events = write(tmp_path / "events", {"type": kind, "payload": payload})
+    with pytest.raises(TaskError, match=f"events:1: {field}"):
+        shadow(events, events)
 
 
 def test_what_a_trace_did_not_record_is_not_a_divergence(tmp_path):

@@ -46,8 +46,8 @@ class Traffic(NamedTuple):
             work * chance.lognormal(6, 0.9, size),
         )
         for weight, outcome, count, failed, tokens, ms in zip(*(each.tolist() for each in columns), strict=True):
-            figures = _BLANK._replace(
+            metrics = _BLANK._replace(
                 outcome=outcome, steps=count, failed_tool_calls=failed, total_tokens=tokens, wall_ms=ms
             )
-            window.tasks["ingested/external", ""].append(Run(figures, weight, largest))
+            window.tasks["ingested/external", ""].append(Run(metrics, weight, largest))
         return window

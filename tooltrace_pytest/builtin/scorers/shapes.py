@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
+from tooltrace_pytest.api.scorers import CannotCheck
 from tooltrace_pytest.api.states import ABSENT
 from tooltrace_pytest.api.text import misspelling_of
 from tooltrace_pytest.api.traces import RecordedCall
@@ -54,7 +55,10 @@ class CallShape(Params):
 
 
 def described(call: RecordedCall) -> str:
-    return f"{call.tool}({', '.join(_arguments(call.args))})"
+    try:
+        return f"{call.tool}({', '.join(_arguments(call.args))})"
+    except CannotCheck:  # An ingested trace may lack them.
+        return f"{call.tool}(…)"
 
 
 def plain_path(path: str) -> str:

@@ -1,6 +1,8 @@
-"""An ingested trace as a result, events and the files of a bundle. Redaction happens here, after scoring."""
+"""Turning traces into results, events and the files of bundles. Redaction happens here, after scoring."""
 
 import hashlib
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -9,7 +11,9 @@ from pydantic_core import to_json
 
 from tooltrace_pytest.api.results import EvalResult, Fault, Origin
 from tooltrace_pytest.api.tasks import DRAFT, Assertion, TaskDefinition
-from tooltrace_pytest.extras.production.grading import Graded
+from tooltrace_pytest.api.text import counted
+from tooltrace_pytest.extras.production.grading import Graded, Grader
+from tooltrace_pytest.extras.production.trace_file import TraceFile
 from tooltrace_pytest.extras.production.transcript import Transcript
 from tooltrace_pytest.results.bundles.redaction import Redactor
 from tooltrace_pytest.results.bundles.store import Scoring
@@ -63,7 +67,41 @@ class Ingested:
         )
 
 
-def build_ingested(
+class Ingestion:
+    """Yields each trace of a file once, scored and redacted."""
+
+    def __init__(
+        self, file: TraceFile, task_id: str | None = None, agent: str | None = None, grader: Grader | None = None
+    ) -> None:
+        self.redactor = Redactor()
+        self.repeats = 0
+        self._file, self._task_id, self._agent, self._grader = file, task_id, agent, grader
+        self._seen: dict[str, list[str]] = defaultdict(list)
+
+    def __iter__(self) -> Iterator[Ingested]:
+        for trace in self._file.traces():
+            with self._file.problems.catching(self._file.path, None, f"trace {trace.id}"):
+                transcript = Transcript(trace)
+                if trace_id := self._unique_id(transcript):
+                    graded = self._grader.grade(transcript) if self._grader else None
+                    yield _ingested(transcript, trace_id, self._task_id, self._agent, graded, self.redactor)
+        if not self._seen:
+            unrelated = f"; no model or tool has a part in {counted(self._file.unrelated, 'trace')}"
+            raise self._file.problems.no_trace_error(self._file.path, unrelated * bool(self._file.unrelated))
+
+    def _unique_id(self, transcript: Transcript) -> str | None:
+        """None for a trace that is there twice. Those without an id are named by their content, and all count."""
+        trace = transcript.trace
+        digest = hashlib.sha256(ascii((transcript.prompt, transcript.events, trace.success)).encode()).hexdigest()[:16]
+        same_name = self._seen[name := trace.id or digest]
+        if trace.id and digest in same_name:
+            self.repeats += 1
+            return None
+        same_name.append(digest)
+        return name if len(same_name) == 1 else f"{name}#{len(same_name)}"
+
+
+def _ingested(
     transcript: Transcript,
     trace_id: str,
     task_id: str | None,
@@ -87,7 +125,7 @@ def build_ingested(
         task_id=task_id or trace.task_id or _DEFAULT_TASK_ID,
         task_version=_TASK_VERSION,
         agent=result_text(agent or trace.agent or "external", redactor),
-        **redactor.data(trace.caveats),
+        **redactor.data(trace.result_flags),
         ingested=origin,
         **_verdict(transcript, scoring, graded, redactor),
         finish_reason="error" if trace.crash else None if transcript.answer is None else "finished",
@@ -98,7 +136,7 @@ def build_ingested(
         tool_calls=len(calls),
         failed_tool_calls=sum(call.status != "ok" for call in calls),
         invalid_tool_calls=sum(call.status == "denied" or bool(call.data.get("invalid")) for call in calls),
-        repeated_calls=_repeats(transcript),
+        repeated_calls=_repeated_calls(transcript),
         unnecessary_changes=None,
         workspace_violations=sum(call.status == "denied" for call in calls),
         wall_ms=milliseconds(trace.start, trace.end),
@@ -122,12 +160,11 @@ def build_ingested(
     return Ingested(result, origin, events, scoring, [check.assertion for check in graded.checks] if graded else [])
 
 
-def _repeats(transcript: Transcript) -> int:
+def _repeated_calls(transcript: Transcript) -> int:
     """Two calls whose arguments are unknown are not known to be the same."""
-    requests = [payload for _, kind, payload in transcript.events if kind == "tool_request"]
     return sum(
         (one["tool"], one["args"]) == (two["tool"], two["args"]) and two.get("args_recorded", True)
-        for one, two in pairwise(requests)
+        for one, two in pairwise(transcript.requests)
     )
 
 

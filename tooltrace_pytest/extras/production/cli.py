@@ -118,7 +118,7 @@ def shadow() -> None:
 @click.option("--set", "cells", multiple=True, metavar="COLUMN=VALUE", help="Another cell of the row. Repeatable.")
 @_trace_id
 @click.option("--force", is_flag=True, help="Replace a file that is there.")
-@implemented_by("tooltrace_pytest.extras.production.promotion:promote_trace")
+@implemented_by("tooltrace_pytest.extras.production.promotion.command:promote_trace")
 def promote_trace() -> None:
     """Turn a trace into a draft task, or a dataset's row.
 

@@ -10,7 +10,7 @@ from tooltrace_pytest.api.answers import Answer
 from tooltrace_pytest.api.errors import UsageError
 from tooltrace_pytest.api.reports import Damage
 from tooltrace_pytest.api.text import clip, counted, one_line, percent
-from tooltrace_pytest.extras.production.windows import RateEstimate, Window, task_record
+from tooltrace_pytest.extras.production.windows import RateEstimate, Window, known_values, task_record
 from tooltrace_pytest.results.comparison import REGRESSION_EXIT
 from tooltrace_pytest.results.comparison_text import metric_table
 from tooltrace_pytest.results.metrics import METRICS
@@ -33,10 +33,8 @@ class WindowSummary(BaseModel):
     def of(cls, window: Window) -> Self:
         runs, means = window.runs, {}
         for metric in WATCHED[1:]:
-            known = [(value, run.weight) for run in runs if (value := run.value(metric.field)) is not None]
-            means[metric.name] = (
-                WeightedMean.of([v for v, _ in known], [w for _, w in known], 1).mean if known else None
-            )
+            values, weights = known_values(runs, metric.field)
+            means[metric.name] = WeightedMean.of(values, weights, 1).mean if values else None
         return cls(
             runs=len(runs),
             traffic=window.traffic(),
@@ -59,12 +57,12 @@ class WindowSummary(BaseModel):
 
 
 class ErrorBudget(BaseModel):
-    """In runs of the traffic."""
+    """Its counts are weighted, so they are of the whole traffic and not of the sample."""
 
     objective: float
     allowed_failures: float
     failures: float | None
-    """None when no run has a verdict. So for `remaining` and `exhausted`."""
+    """None when no run has a verdict, as `remaining` and `exhausted` then are."""
     remaining: float | None
     exhausted: bool | None
     """More have failed than the objective allows."""
@@ -85,21 +83,21 @@ class ErrorBudget(BaseModel):
         )
 
     def line(self) -> str:
-        start = f"error budget at {self.objective * 100:g}%: {_runs(self.allowed_failures)} failures allowed"
+        start = f"error budget at {self.objective * 100:g}%: {_rounded(self.allowed_failures)} failures allowed"
         if self.failures is None or self.remaining is None:
             return f"{start}, and no run has a verdict"
-        left = f"overspent by {_runs(-self.remaining)}" if self.exhausted else f"{_runs(self.remaining)} left"
-        doubt = f", if none of the {_runs(self.unmeasured)} without a verdict failed"
-        return f"{start}, {_runs(self.failures)} used, {left}{doubt * bool(self.unmeasured and not self.exhausted)}"
+        left = f"overspent by {_rounded(-self.remaining)}" if self.exhausted else f"{_rounded(self.remaining)} left"
+        doubt = f", if none of the {_rounded(self.unmeasured)} without a verdict failed"
+        return f"{start}, {_rounded(self.failures)} used, {left}{doubt * bool(self.unmeasured and not self.exhausted)}"
 
 
-def _runs(count: float) -> str:
+def _rounded(count: float) -> str:
     return f"{count:,.1f}".removesuffix(".0")
 
 
 class Drift(Answer):
     drifted: bool | None = None
-    """Some metric moved, for better or worse. None without a baseline, and so for `silent_decay`."""
+    """Some metric moved, for better or worse. None without a baseline, as `silent_decay` then is."""
     regressed: bool = False
     silent_decay: bool | None = None
     """Behaviour worsened, and the success rate does not show it."""
@@ -132,9 +130,8 @@ class Drift(Answer):
             return f"silent_decay: {named('regressed')} worsened, and the success rate does not show it"
         if self.drifted:
             return f"drifted: {named('regressed', 'improved')} moved"
-        return "no drift is established" + f", and none is ruled out in {named('inconclusive')}" * bool(
-            named("inconclusive")
-        )
+        inconclusive = named("inconclusive")
+        return "no drift is established" + f", and none is ruled out in {inconclusive}" * bool(inconclusive)
 
     def notices(self) -> list[str]:
         damaged = [each for window in (self.baseline, self.current) if window for each in window.damaged]
@@ -197,8 +194,8 @@ def _notes(old: Window | None, new: Window) -> Iterator[str]:
             yield f"the {name} window was sampled in {len(window.policies)} ways; each run has its own weight"
         if window and len(window.agents) > 1:
             yield f"the {name} window pools {len(window.agents):,} agents, so a change in their mix shows as drift"
-        if window and window.copies:
-            trials = counted(window.copies, "trial")
+        if window and window.left_out:
+            trials = counted(window.left_out, "trial")
             yield f"left out of the {name} window: {trials} replayed, altered by an experiment, or since graded again"
     if old is None:
         yield "give --baseline to see whether any of this has moved"

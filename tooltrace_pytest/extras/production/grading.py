@@ -3,18 +3,17 @@
 import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
 from tooltrace_pytest.api.errors import TaskError, UsageError
-from tooltrace_pytest.api.results import Score
-from tooltrace_pytest.api.scorers import CannotCheck, ScoreContext
-from tooltrace_pytest.api.traces import reply_steps
+from tooltrace_pytest.api.scorers import CannotCheck, ScoreContext, ScorerOutcome
+from tooltrace_pytest.api.traces import RecordedCall, reply_steps
 from tooltrace_pytest.extras.production.transcript import INCOMPLETE, Transcript
 from tooltrace_pytest.pytest_plugin.launch import Option, collect_tasks, require_valid_tasks
 from tooltrace_pytest.results.bundles.redaction import Redactor
 from tooltrace_pytest.results.bundles.store import Scoring
 from tooltrace_pytest.trial.crashes import ScorerError
-from tooltrace_pytest.trial.grading.scoring import score
+from tooltrace_pytest.trial.grading.scoring import UNSCORED, outcome_of, scoring_of
 from tooltrace_pytest.trial.live_trial import UNTRACED
 from tooltrace_pytest.trial.prepared_task import Check, PreparedTask
 
@@ -47,37 +46,29 @@ class Grader:
 
     async def _grade(self, transcript: Transcript) -> Graded:
         task, context = self._prepared.task, self._context(transcript)
-        checks, skipped, scored = [], [], []
+        outcomes: dict[str, ScorerOutcome] = {}
         for check in self._prepared.checks:
             try:
-                if check.assertion.type in _NEEDS_OUR_TOOLS:
-                    skipped.append(check.key)
-                else:
-                    scored += (await score([check], context)).assertions
-                    checks.append(check)
+                if check.assertion.type not in _NEEDS_OUR_TOOLS:
+                    outcomes[check.key] = await outcome_of(check, context)
             except ScorerError as error:
                 if not isinstance(error.__cause__, CannotCheck):
-                    return Graded(task.id, Scoring(score=Score(), details={}, success=None), [], [], str(error))
-                skipped.append(check.key)
-        components, weights = {each.key: each.score or 0.0 for each in scored}, {e.key: e.weight for e in scored}
-        total = sum(components[key] * weights[key] for key in weights) / sum(weights.values()) if scored else None
-        scoring = Scoring(
-            score=Score(total=total and round(total, 6), components=components, weights=weights),
-            details={each.key: each.detail for each in scored},
-            success=False if any(each < 1 for each in components.values()) else None if skipped else True,
-            assertions=scored,
-        )
+                    return Graded(task.id, UNSCORED, [], [], str(error))
+        checks = [check for check in self._prepared.checks if check.key in outcomes]
+        skipped = [check.key for check in self._prepared.checks if check.key not in outcomes]
+        scoring = scoring_of(checks, outcomes) if checks else UNSCORED
+        if scoring.success and skipped:
+            scoring = scoring.model_copy(update={"success": None})
         return Graded(task.id, scoring, checks, skipped)
 
     def _context(self, transcript: Transcript) -> ScoreContext:
         """Whatever the trace does not hold raises `CannotCheck` when a scorer touches it."""
-        requests = [payload for _, kind, payload in transcript.events if kind == "tool_request"]
         known: dict[str, Any] = {"task": self._prepared.task}
         if not {INCOMPLETE, UNTRACED} & {*transcript.anomalies}:
             known["reply_steps"] = reply_steps((kind, payload) for _, kind, payload in transcript.events)
             known["calls"] = [
-                call if request.get("args_recorded", True) else call._replace(args=_Unrecorded())
-                for call, request in zip(transcript.calls, requests, strict=True)
+                call if request.get("args_recorded", True) else _CallWithoutArguments(*call)
+                for call, request in zip(transcript.calls, transcript.requests, strict=True)
             ]
         if transcript.answer is not None:
             known["answer"] = transcript.answer
@@ -93,8 +84,8 @@ class Grader:
         return object.__new__(TraceContext)
 
 
-class _Unrecorded(dict[str, Any]):
-    def _refuse(self, *_: object) -> NoReturn:
-        raise CannotCheck("the trace does not hold a call's arguments")
-
-    __contains__ = __getitem__ = get = _refuse
+class _CallWithoutArguments(RecordedCall):
+    def __getattribute__(self, name: str) -> Any:
+        if name == "args":
+            raise CannotCheck("the trace does not hold a call's arguments")
+        return super().__getattribute__(name)

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from tooltrace_pytest.api.errors import TaskError
 from tooltrace_pytest.api.text import first_problem, one_line
-from tooltrace_pytest.results.bundles.records import Refusal
+from tooltrace_pytest.results.bundles.records import Refusal, read_records
 from tooltrace_pytest.results.bundles.redaction import Redactor
 
 _MOST_LISTED = 100
@@ -35,11 +36,22 @@ class Problems(BaseModel):
 
     @contextmanager
     def catching(self, file: Path, line: int | None, part: str = "") -> Iterator[None]:
-        """Ends the block, and nothing more, if the record or the named part of it is refused."""
+        """If the block refuses the record, or the named part of it, note that and go on."""
         try:
             yield
         except (Refusal, ValidationError, RecursionError) as error:
             self.add(file, line, ": ".join(filter(None, (part, _reason(error)))))
+
+    def valid_records(self, file: Path) -> Iterator[tuple[int, Any]]:
+        """The line and content of each record that is valid JSON. The others are noted."""
+        for record in read_records(file):
+            if record.problem:
+                self.add(file, record.line, record.problem)
+            else:
+                yield record.line, record.content
+
+    def no_trace_error(self, source: Path, remark: str = "") -> TaskError:
+        return TaskError("\n".join([f"{source} holds no trace that can be read{remark}", *list(self.lines())[:5]]))
 
     def lines(self) -> Iterator[str]:
         yield from dict.fromkeys(map(str, self.first))  # A list on one line may hold many records.

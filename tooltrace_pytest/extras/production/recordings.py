@@ -11,14 +11,14 @@ from pydantic import BaseModel
 from tooltrace_pytest.api.errors import TaskError, UsageError
 from tooltrace_pytest.api.text import did_you_mean, one_line
 from tooltrace_pytest.api.traces import RecordedCall, TraceEvent, recorded_calls
-from tooltrace_pytest.extras.production.ingest import Ingestion
+from tooltrace_pytest.extras.production.bundling import Ingestion
 from tooltrace_pytest.extras.production.problems import Problems
-from tooltrace_pytest.extras.production.reading import TraceFile
+from tooltrace_pytest.extras.production.trace_file import TraceFile
 from tooltrace_pytest.extras.production.transcript import INCOMPLETE
 from tooltrace_pytest.results.bundles.records import read_records
 from tooltrace_pytest.results.bundles.redaction import Redactor
-from tooltrace_pytest.results.bundles.store import Bundle
-from tooltrace_pytest.results.loader import find_bundles
+from tooltrace_pytest.results.bundles.store import MANIFEST, SUFFIX, Bundle
+from tooltrace_pytest.results.loader import bundles_in, find_bundles
 from tooltrace_pytest.trial.live_trial import UNTRACED
 
 
@@ -28,25 +28,39 @@ class _Event(TraceEvent):
     seq: int = 0
 
 
-class _Request(BaseModel):
+class _Request(BaseModel, strict=True):
     tool: str
     args: dict[str, Any] | None = None
     step: int | None = None
 
 
+class _Result(BaseModel, strict=True):
+    error: str | None = None
+    whole_error: str | None = None
+
+
+# The fields that are computed with, which a file of events must therefore have right.
+_PAYLOADS: dict[str, type[BaseModel]] = {"tool_request": _Request, "tool_result": _Result}
+
+
 @dataclass(frozen=True)
 class Recording:
-    """Redacted."""
+    """The redacted events of one run."""
 
     events: list[TraceEvent]
 
     def field(self, event: str, key: str) -> object:
+        """From the first event of this type."""
         return next((each.payload.get(key) for each in self.events if each.type == event), None)
 
     @property
     def id(self) -> str | None:
         found = self.field("task_start", "trace_id") or self.field("task_start", "run_id")
         return str(found) if found else None
+
+    @property
+    def prompt(self) -> str:
+        return str(self.field("task_start", "prompt") or "").strip()
 
     @cached_property
     def calls(self) -> list[RecordedCall]:
@@ -62,6 +76,11 @@ class Recording:
             for call, request in calls
             if not call.parent
         ]
+
+    @property
+    def own_calls(self) -> list[RecordedCall]:
+        """Without those that another call made."""
+        return [call for call, _ in self.decisions]
 
     @property
     def lacks_calls(self) -> bool:
@@ -85,7 +104,7 @@ def load_recording(path: Path, trace_id: str | None, warnings: list[str], flag: 
 
 
 def _recordings(path: Path, warnings: list[str]) -> Iterator[Recording]:
-    if path.is_dir():
+    if _holds_bundles(path):
         yield from (Recording(Bundle(each).events) for each in find_bundles([path]))
     elif _holds_events(path):
         yield from _from_events(path)
@@ -99,11 +118,15 @@ def _recordings(path: Path, warnings: list[str]) -> Iterator[Recording]:
         warnings += file.problems.lines()
 
 
+def _holds_bundles(path: Path) -> bool:
+    return path.is_dir() and (path.suffix == SUFFIX or (path / MANIFEST).is_file() or bool(bundles_in(path)))
+
+
 def _holds_events(path: Path) -> bool:
     try:
         record = next(read_records(path), None)
     except TaskError:
-        return False  # It may be protobuf.
+        return False  # It may be protobuf, or an exporter's folder.
     return record is not None and isinstance(record.content, dict) and {"type", "payload"} <= record.content.keys()
 
 
@@ -114,8 +137,8 @@ def _from_events(path: Path) -> Iterator[Recording]:
     for record in read_records(path):
         with problems.catching(path, record.line):
             event = _Event.model_validate(redactor.data(record.fields()))
-            if event.type == "tool_request":
-                _Request.model_validate(event.payload)
+            if event.type in _PAYLOADS:
+                _PAYLOADS[event.type].model_validate(event.payload)
             if event.type == "task_start" or not runs:
                 runs.append([])
             runs[-1].append(event)

@@ -85,7 +85,7 @@ class _ComparedCall(NamedTuple):
     decision: Decision
     step: object
     args: dict[str, str]
-    """In one spelling."""
+    """Each value in a canonical form."""
 
     @property
     def key(self) -> tuple[str, ...]:
@@ -102,24 +102,24 @@ def shadow(
     if (candidate and (options.get("task") or options.get("agent"))) or not (candidate or options.get("task")):
         raise UsageError("give either --candidate TRACE, or --task ID and --agent NAME to run one here")
     warnings: list[str] = []
-    before = _whole(load_recording(recorded, trace_id, warnings), "the recorded run")
+    before = _with_all_calls(load_recording(recorded, trace_id, warnings), "the recorded run")
     if candidate:
         bundle, after = None, load_recording(candidate, candidate_id, warnings, "--candidate-id")
     else:
-        bundle = _run(options, warnings)
+        bundle = _run_candidate(options, warnings)
         after = Recording(bundle.events)
-    answer = compare_decisions(before, _whole(after, "the candidate"))
+    answer = compare_decisions(before, _with_all_calls(after, "the candidate"))
     answer.bundle, answer.warnings = bundle.shown_path if bundle else None, warnings
     return answer
 
 
-def _whole(recording: Recording, name: str) -> Recording:
+def _with_all_calls(recording: Recording, name: str) -> Recording:
     if recording.lacks_calls:
         raise ToolTraceError(f"the trace of {name} does not hold all its tool calls, so its decisions are not known")
     return recording
 
 
-def _run(options: Mapping[str, Option], warnings: list[str]) -> Bundle:
+def _run_candidate(options: Mapping[str, Option], warnings: list[str]) -> Bundle:
     entry, launch = run_one_trial(options)
     if entry.skipped:
         raise TaskError(f"{entry.task_id} cannot be run: {entry.skipped}")
@@ -161,24 +161,24 @@ def _compared_calls(recording: Recording, has_args: bool) -> list[_ComparedCall]
             call.step or object(),
             {name: canonical(plain_argument(name, value)) for name, value in call.args.items() if has_args},
         )
-        for number, (call, _) in enumerate(recording.decisions, 1)
+        for number, call in enumerate(recording.own_calls, 1)
     ]
 
 
-def _ordered_like(moves: Sequence[_ComparedCall], others: Sequence[_ComparedCall]) -> list[_ComparedCall]:
+def _ordered_like(calls: Sequence[_ComparedCall], others: Sequence[_ComparedCall]) -> list[_ComparedCall]:
     """The calls of one reply are one decision, so their order among themselves is no divergence."""
-    places = {name: place for place, name in enumerate(_names(others))}
-    placed = [(places.get(name, len(places)), move) for name, move in zip(_names(moves), moves, strict=True)]
+    places = {key: place for place, key in enumerate(_numbered_keys(others))}
+    placed = [(places.get(key, len(places)), call) for key, call in zip(_numbered_keys(calls), calls, strict=True)]
     steps = groupby(placed, key=lambda pair: pair[1].step)
-    return [move for _, step in steps for _, move in sorted(step, key=lambda pair: pair[0])]
+    return [call for _, step in steps for _, call in sorted(step, key=lambda pair: pair[0])]
 
 
-def _names(moves: Sequence[_ComparedCall]) -> Iterator[tuple[object, int]]:
-    """The second of two equal calls has another name than the first."""
+def _numbered_keys(calls: Sequence[_ComparedCall]) -> Iterator[tuple[object, int]]:
+    """Each call's key with its count so far, which tells equal calls apart."""
     seen: Counter[object] = Counter()
-    for move in moves:
-        seen[move.key] += 1
-        yield move.key, seen[move.key]
+    for call in calls:
+        seen[call.key] += 1
+        yield call.key, seen[call.key]
 
 
 def _divergences(old: Sequence[_ComparedCall], new: Sequence[_ComparedCall]) -> Iterator[Divergence]:

@@ -8,7 +8,9 @@ from tooltrace_pytest.api.results import Sampling, UsageMetadata
 from tooltrace_pytest.results.steps import Entry
 
 SAMPLING_KEY = "tooltrace_sampling"
-"""Under which a sampled record carries its `Sampling`."""
+"""The key under which a sampled record carries its `Sampling`."""
+POLICY_SUFFIX = ".policy.json"
+"""Added to a sample's file name, it names the file that says how the sample was drawn."""
 
 
 @dataclass(slots=True)
@@ -37,7 +39,7 @@ class Trace:
     lacks_trajectories: bool = False
     """It refers to a sub-agent's or a later trajectory that is not at hand."""
     task_id: str | None = None
-    """Only a trial that we exported says this, `steps` and `caveats`."""
+    """Only a trial that we exported has this, `steps` and `result_flags`."""
     steps: int | None = None
-    caveats: dict[str, Any] = field(default_factory=dict)
+    result_flags: dict[str, Any] = field(default_factory=dict)
     """The fields of its result that keep a script, a replay or an experiment from passing for an ordinary run."""

@@ -1,6 +1,7 @@
 """The one place where a recorded run becomes our events. Nothing here is redacted yet."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from tooltrace_pytest.api.results import TokenUsage, UsageMetadata
 from tooltrace_pytest.api.traces import NO_RESULT_ERROR, RecordedCall, ToolCall
@@ -27,7 +28,7 @@ _PARTS_OF_TOTALS = ("cached_prompt_tokens", "cache_write_tokens", "reasoning_tok
 
 
 class Transcript:
-    """Plays a trace to the recorder that live trials use, so that the two cannot come to differ."""
+    """Feeds a trace to the recorder that live trials use, so that both give the same events."""
 
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
@@ -41,14 +42,19 @@ class Transcript:
             self._flag(INCOMPLETE)
         if trace.lacks_trajectories:
             self._flag(NO_TRAJECTORY)
-        self._play(trace.entries, None)
+        self._add_entries(trace.entries, None)
         if self.answer is not None:
             self._recorder.add("agent_message", message=self.answer)
-            self._keep_events(trace.end)
+            self._copy_events(trace.end)
 
     @property
     def calls(self) -> list[RecordedCall]:
         return self._recorder.calls
+
+    @property
+    def requests(self) -> list[dict[str, Any]]:
+        """The payload of each call's `tool_request` event."""
+        return [payload for _, kind, payload in self.events if kind == "tool_request"]
 
     @property
     def anomalies(self) -> list[str]:
@@ -81,50 +87,50 @@ class Transcript:
             usage.model_calls = None
         return usage
 
-    def _play(self, entries: Sequence[Entry | SubAgentRun], parent: int | None) -> None:
+    def _add_entries(self, entries: Sequence[Entry | SubAgentRun], parent: int | None) -> None:
         for entry in entries:
             if isinstance(entry, SubAgentRun):
                 for step in (each for each in entry.entries if isinstance(each, Step)):
-                    self._step(step, parent)
+                    self._add_step(step, parent)
             elif isinstance(entry, Step):
                 if parent is None:
                     self.steps, self.answer = self.steps + 1, entry.answer
-                self._step(entry, parent)
+                self._add_step(entry, parent)
             elif isinstance(entry, Note):
                 self._recorder.add(entry.kind, **entry.payload)
-                self._keep_events(entry.at)
+                self._copy_events(entry.at)
             elif parent is None:
-                self._user(entry)
+                self._add_user_message(entry)
 
-    def _user(self, message: UserMessage) -> None:
+    def _add_user_message(self, message: UserMessage) -> None:
         if self.steps:
             self._recorder.add("user_turn", message=self.answer or "", reply=message.text)
-            self._keep_events(message.at)
+            self._copy_events(message.at)
         else:
             self.prompt = message.text if self.prompt is None else f"{self.prompt}\n\n{message.text}"
 
-    def _step(self, step: Step, parent: int | None) -> None:
+    def _add_step(self, step: Step, parent: int | None) -> None:
         if step.turn:
             self._recorder.add_turn(step.turn)
-            self._keep_events(step.at)
+            self._copy_events(step.at)
             if step.turn.finish_reason in _ASKS_FOR_CALLS and not step.calls:
                 self._flag(UNTRACED)
         for call in step.calls:
-            self._call(call, parent, step.at)
+            self._add_call(call, parent, step.at)
 
-    def _call(self, call: Call, parent: int | None, asked_at: int | None) -> None:
+    def _add_call(self, call: Call, parent: int | None, asked_at: int | None) -> None:
         request = ToolCall(tool=call.tool, args=call.args or {}, id=call.id, raw=call.raw)
         labels = {"args_recorded": False} if call.args is None else {}
         number = self._recorder.open_call(request, self.steps, parent, **labels)
-        self._keep_events(call.start or asked_at)
+        self._copy_events(call.start or asked_at)
         if call.args is None:
             self._flag(NO_ARGUMENTS)
-        self._play(call.inner, number)
+        self._add_entries(call.inner, number)
         duration = milliseconds(call.start, call.end)
         self._durations += [duration] * (parent is None)
         if call.result:
             self._recorder.close_call(number, call.result, duration)
-            self._keep_events(call.end)
+            self._copy_events(call.end)
         else:
             self.calls[number - 1] = self.calls[number - 1]._replace(error=NO_RESULT_ERROR, data={})
             self._flag(NO_RESULT)
@@ -132,10 +138,10 @@ class Transcript:
     def _flag(self, anomaly: str) -> None:
         if anomaly not in self.anomalies:
             self._recorder.flag(anomaly, ANOMALIES[anomaly])
-            self._keep_events(None)
+            self._copy_events(None)
 
-    def _keep_events(self, at: int | None) -> None:
-        """Take over what the recorder has added, with the real time in place of its own."""
+    def _copy_events(self, at: int | None) -> None:
+        """Copy the recorder's new events, with the trace's time in place of the present one."""
         self.events += [(iso_time(at), kind, payload) for _, kind, payload in self._recorder.events[len(self.events) :]]
 
 

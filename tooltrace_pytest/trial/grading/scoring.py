@@ -34,7 +34,7 @@ async def score(
 ) -> Scoring:
     """`flaws` are the finish reason and anomalies. `earlier` has the outcomes that stand if a check cannot be made."""
     outcomes = {
-        check.key: unprovable(check, flaws) or await _outcome(check, context, earlier.get(check.key))
+        check.key: unprovable(check, flaws) or await outcome_of(check, context, earlier.get(check.key))
         for check in checks
     }
     scoring = scoring_of(checks, outcomes)
@@ -75,13 +75,13 @@ def scoring_of(checks: Sequence[Check], outcomes: Mapping[str, ScorerOutcome]) -
 async def opinion(check: Check, context: ScoreContext) -> Judgement:
     """Of a scorer that is not deterministic. Its failure, like its score, changes no verdict."""
     try:
-        outcome = await _outcome(check, context, None)
+        outcome = await outcome_of(check, context, None)
     except (ScorerError, SandboxError) as error:
         return Judgement(name=check.key, error=str(error))
     return Judgement(name=check.key, score=outcome.score, reply=outcome.detail or None)
 
 
-async def _outcome(check: Check, context: ScoreContext, earlier: ScorerOutcome | None) -> ScorerOutcome:
+async def outcome_of(check: Check, context: ScoreContext, earlier: ScorerOutcome | None = None) -> ScorerOutcome:
     container = context.task.container
     seconds = SCORER_SECONDS + (container.verifier.timeout_seconds if container else 0)
     try:

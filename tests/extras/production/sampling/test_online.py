@@ -19,8 +19,7 @@ from tests.extras.production.sampling.test_sample import FROZEN, TRAFFIC
 from tests.extras.production.support import lines, problems_of
 from tests.projects import wait_until
 from tooltrace_pytest.api.errors import TaskError, ToolTraceError, UsageError
-from tooltrace_pytest.extras.production.sampling import blocks
-from tooltrace_pytest.extras.production.sampling import online as passes
+from tooltrace_pytest.extras.production.sampling import blocks, online
 from tooltrace_pytest.extras.production.sampling.cursor import Cursor
 from tooltrace_pytest.extras.production.sampling.sample import sample
 
@@ -69,7 +68,7 @@ class Log:
         return old
 
     def run(self, **options):
-        return passes.online(self.source, self.cursor.parent, self.out, **{"policy": "all", **options})
+        return online.online(self.source, self.cursor.parent, self.out, **{"policy": "all", **options})
 
     def kept(self, *files):
         return [json.loads(line)["id"] for file in files or [self.out] for line in file.read_text().splitlines()]
@@ -144,7 +143,7 @@ def test_a_pass_between_the_copy_and_the_truncation_doubles_nothing(log):
 def test_a_truncation_during_a_pass_loses_nothing(log, monkeypatch):
     log.run()
     log.add(5000)
-    kept_lines, once = passes.LineSampler.kept_lines, iter([True])
+    kept_lines, once = online.LineSampler.kept_lines, iter([True])
 
     def rotating(*arguments):
         if next(once, False):
@@ -153,7 +152,7 @@ def test_a_truncation_during_a_pass_loses_nothing(log, monkeypatch):
         return kept_lines(*arguments)
 
     monkeypatch.setattr(blocks, "_BLOCK_BYTES", 20_000)
-    monkeypatch.setattr(passes.LineSampler, "kept_lines", rotating)
+    monkeypatch.setattr(online.LineSampler, "kept_lines", rotating)
     assert log.run().refused.count == 0
     log.assert_each_once()
 
@@ -207,7 +206,7 @@ def test_a_crash_at_any_write_loses_and_doubles_nothing(log, monkeypatch, fatal_
 
     with monkeypatch.context() as patch:
         patch.setattr(blocks, "_BLOCK_BYTES", 100)
-        patch.setattr(passes, "_BATCH_BYTES", 100)
+        patch.setattr(online, "_BATCH_BYTES", 100)
         patch.setattr(Cursor, "write", dying)
         with pytest.raises(Killed):
             log.run()
@@ -242,7 +241,7 @@ def test_a_new_policy_or_version_starts_a_window_where_the_last_one_ended(log, m
         2,
         ["the policy changed, so window 2 starts here"],
     )
-    monkeypatch.setattr(passes, "FRAMEWORK_VERSION", "9.0.0")
+    monkeypatch.setattr(online, "FRAMEWORK_VERSION", "9.0.0")
     assert [log.run(seed=1).window.number for _ in range(2)] == [3, 3]
     log.assert_each_once()
 

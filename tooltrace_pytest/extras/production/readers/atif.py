@@ -21,6 +21,7 @@ from tooltrace_pytest.extras.production.readers.values import (
     call_of,
     pop_matching_call,
     result_of,
+    start_and_end,
     text_of,
     tokens_of,
 )
@@ -97,12 +98,13 @@ def read_atif(record: dict[str, Any], file: Path) -> Trace:
     """With the trajectories that it refers to, if they are in the folder of `file` or below it."""
     if not str(version := record.get("schema_version", "ATIF-v1.")).startswith("ATIF-v1."):
         raise Refusal(f"schema_version is {version!r}, and only ATIF-v1.x is read")
-    root, run = _Trajectory.model_validate(record), _Run(file)
+    root, run = _Trajectory.model_validate(record), _RunReader(file)
     parts = list(run.parts(root, file))
     entries = run.entries(parts)
     times = [
         step.timestamp for part, _ in parts for step in part.steps if step.timestamp and not step.is_copied_context
     ]
+    start, end = start_and_end(times)
     # Harbor's totals run on from one part to the next.
     totals, extra = parts[-1][0].final_metrics or _Totals(), root.extra or {}
     trace = Trace(
@@ -110,43 +112,44 @@ def read_atif(record: dict[str, Any], file: Path) -> Trace:
         entries,
         id=root.trajectory_id or root.session_id,
         agent=root.agent.name,
-        start=min(times, default=None),
-        end=max(times) if len(times) > 1 else None,
+        start=start,
+        end=end,
         success=verdict if isinstance(verdict := extra.get("success"), bool) else None,
         totals=UsageMetadata(tokens=_turn(totals).tokens, cost_usd=totals.cost_usd),
-        is_whole=not run.lacks_some,
-        lacks_trajectories=run.lacks_some,
+        is_whole=not run.lacks_trajectories,
+        lacks_trajectories=run.lacks_trajectories,
     )
     return Exported.model_validate(extra.get("tooltrace") or {}).apply(trace)
 
 
 def referenced_files(files: Iterable[Path]) -> set[Path]:
-    """Those that are parts of another's run, resolved."""
+    """The resolved paths of the sub-agent and continuation files that these refer to."""
     found = set()
     for file in files:
         with suppress(OSError):  # It is reported when the file is read.
             content = file.read_bytes() if file.stat().st_size <= MAX_SOURCE_BYTES else b""
             names = (name.decode(errors="replace") for name in _FILE_REFERENCE.findall(content))
-            found |= {path for name in names if (path := _beside(file, name)) and path != file.resolve()}
+            found |= {path for name in names if (path := _resolve_beside(file, name)) and path != file.resolve()}
     return found
 
 
-def _beside(file: Path, name: str) -> Path | None:
+def _resolve_beside(file: Path, name: str) -> Path | None:
+    """None if the name leads out of the file's folder."""
     with suppress(OSError, ValueError, RuntimeError):
         if (path := (file.parent / name).resolve()).is_relative_to(file.parent.resolve()):
             return path
     return None
 
 
-class _Run:
+class _RunReader:
     """Follows the references of one run, to each trajectory once."""
 
     def __init__(self, file: Path) -> None:
-        self.lacks_some = False
+        self.lacks_trajectories = False
         self._opened = {file.resolve()}
 
     def parts(self, trajectory: _Trajectory, file: Path) -> Iterator[tuple[_Trajectory, Path]]:
-        """It and its continuations."""
+        """The trajectory and its continuations, each with its file."""
         part: tuple[_Trajectory, Path] | None = trajectory, file
         while part:
             yield part
@@ -168,19 +171,19 @@ class _Run:
                     for reference in result.subagent_trajectory_ref or ():
                         if reference.trajectory_id and reference.trajectory_id in embedded:
                             found = unused.pop(reference.trajectory_id, None)
-                            inner = self._inner((found, file) if found else None)
+                            inner = self._subagent_entries((found, file) if found else None)
                         else:
-                            inner = self._inner(self._open(reference.trajectory_path, file))
+                            inner = self._subagent_entries(self._open(reference.trajectory_path, file))
                         call.inner.extend(inner) if call else entries.append(SubAgentRun(inner))
-            entries += [SubAgentRun(self._inner((each, file))) for each in unused.values()]
+            entries += [SubAgentRun(self._subagent_entries((each, file))) for each in unused.values()]
         return entries
 
-    def _inner(self, subagent: tuple[_Trajectory, Path] | None) -> list[Entry]:
+    def _subagent_entries(self, subagent: tuple[_Trajectory, Path] | None) -> list[Entry]:
         entries = self.entries(self.parts(*subagent)) if subagent else []
         return [each for entry in entries for each in (entry.entries if isinstance(entry, SubAgentRun) else [entry])]
 
     def _open(self, name: str | None, file: Path) -> tuple[_Trajectory, Path] | None:
-        if name and (path := _beside(file, name)):
+        if name and (path := _resolve_beside(file, name)):
             if path in self._opened:
                 return None
             with suppress(TaskError, ValidationError, ValueError):
@@ -188,7 +191,7 @@ class _Run:
                 trajectory = _Trajectory.model_validate(record.content)
                 self._opened.add(path)
                 return trajectory, path
-        self.lacks_some = True
+        self.lacks_trajectories = True
         return None
 
 
@@ -198,14 +201,14 @@ def _step_and_results(step: _Step, agent: _Agent) -> tuple[Step, list[tuple[_Res
     # Those that name their call choose first. A result may also be an observation that no call caused.
     for result in sorted(step.observation.results if step.observation else (), key=lambda r: not r.source_call_id):
         if call := pop_matching_call(waiting, result.source_call_id):
-            call.result = _outcome(text_of(result.content), result.extra or {})
+            call.result = _tool_result(text_of(result.content), result.extra or {})
         results.append((result, call))
-    said = {"text": text_of(step.message) or None, "reasoning": step.reasoning_content}
-    turn = _turn(step.metrics or _Metrics(), model=step.model_name or agent.model_name, **said)
-    return Step(None if step.llm_call_count == 0 else turn, calls, step.timestamp, said["text"]), results
+    words = {"text": text_of(step.message) or None, "reasoning": step.reasoning_content}
+    turn = _turn(step.metrics or _Metrics(), model=step.model_name or agent.model_name, **words)
+    return Step(None if step.llm_call_count == 0 else turn, calls, step.timestamp, words["text"]), results
 
 
-def _outcome(output: str, extra: dict[str, Any]) -> ToolResult:
+def _tool_result(output: str, extra: dict[str, Any]) -> ToolResult:
     """The format has no error flag, so writers put one in `extra`."""
     status, error = extra.get("status"), extra.get("error")
     failed = bool(status == "error" or error or extra.get("is_error"))

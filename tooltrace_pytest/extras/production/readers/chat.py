@@ -16,14 +16,15 @@ from tooltrace_pytest.extras.production.readers.values import (
     Count,
     ForeignRecord,
     Time,
-    as_text,
     call_of,
     pop_matching_call,
     result_of,
+    start_and_end,
     text_of,
     tokens_of,
 )
 from tooltrace_pytest.extras.production.traces import Trace
+from tooltrace_pytest.models.parts import as_text
 from tooltrace_pytest.results.bundles.records import Refusal
 from tooltrace_pytest.results.steps import Call, Entry, Step, UserMessage
 
@@ -90,18 +91,18 @@ class Message(ForeignRecord):
 
 
 class Conversation:
-    """Takes messages in order."""
+    """Builds a trace from messages, which are added in order."""
 
     def __init__(self, format: str) -> None:
         self._format = format
         self._entries: list[Entry] = []
         self._times: list[int] = []
-        self._waiting: list[list[Call]] = []
+        self._unanswered: list[list[Call]] = []
         self._reply: Step | None = None
         """The Responses API gives a reply as several items, and more may follow."""
 
     def trace(self, agent: str | None) -> Trace | None:
-        start, end = min(self._times, default=None), max(self._times) if len(self._times) > 1 else None
+        start, end = start_and_end(self._times)
         return Trace(self._format, self._entries, agent=agent, start=start, end=end) if self._entries else None
 
     def add(self, record: Any) -> None:
@@ -126,23 +127,23 @@ class Conversation:
         if message.role == "user":
             self._entries.append(UserMessage(text, at))
         elif message.role in ("tool", "function"):
-            call = self._answered(message.tool_call_id, message.name)
+            call = self._call_answered_by(message.tool_call_id, message.name)
             call.result, call.end = result_of(text, message.is_error), at
         elif message.role == "assistant":
             turn = ModelTurn(model=message.model, text=text or None, tokens=message.usage and message.usage.tokens())
             if calls := message.calls():
-                self._waiting.append(list(calls))
+                self._unanswered.append(list(calls))
             if calls or text or not message.tool_results:
                 self._entries.append(Step(turn, calls, at))
             self._add_results(message.tool_results or ())
 
     def _add_item(self, item: responses.Item) -> None:
         if item.is_output:
-            self._answered(item.call_id or item.id, item.name).result = item.result()
+            self._call_answered_by(item.call_id or item.id, item.name).result = item.result()
             self._reply = None
         elif item.is_call:
             self._open_reply().calls.append(call := item.call())
-            self._waiting += [[call]] * (call.result is None)
+            self._unanswered += [[call]] * (call.result is None)
         elif item.type == "reasoning" and (turn := self._open_reply().turn):
             turn.reasoning = _joined(turn.reasoning, item.reasoning())
 
@@ -166,11 +167,11 @@ class Conversation:
     def _add_results(self, results: Iterable[_Result]) -> None:
         for each in results:
             error = None if isinstance(each.error, bool) else as_text(each.error)
-            self._answered(each.id, each.tool).result = result_of(text_of(each.output), bool(each.error), error)
+            self._call_answered_by(each.id, each.tool).result = result_of(text_of(each.output), bool(each.error), error)
 
-    def _answered(self, call_id: str | None, tool: str | None) -> Call:
+    def _call_answered_by(self, call_id: str | None, tool: str | None) -> Call:
         """The latest reply comes first: an earlier call with the same id may never have been answered."""
-        for calls in reversed(self._waiting):
+        for calls in reversed(self._unanswered):
             if call := pop_matching_call(calls, call_id, tool):
                 return call
         raise Refusal(f"a result for {call_id or tool or 'no call'!r} answers no call before it")

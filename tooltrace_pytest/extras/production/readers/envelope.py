@@ -1,4 +1,4 @@
-"""What a record that holds a whole trace may say about it, in any format."""
+"""The fields around a whole trace in any format: its id, verdict, error, totals and sampling weight."""
 
 from typing import Any
 
@@ -6,8 +6,9 @@ from pydantic import AliasChoices, Field
 
 from tooltrace_pytest.api.results import Sampling, UsageMetadata
 from tooltrace_pytest.extras.production.readers.chat import Usage
-from tooltrace_pytest.extras.production.readers.values import ForeignRecord, Time, as_text
+from tooltrace_pytest.extras.production.readers.values import ForeignRecord, Time
 from tooltrace_pytest.extras.production.traces import SAMPLING_KEY, Trace
+from tooltrace_pytest.models.parts import as_text
 
 
 class Envelope(ForeignRecord):

@@ -18,7 +18,7 @@ class Exported(ForeignRecord):
 
     def apply(self, trace: Trace) -> Trace:
         trace.task_id, trace.steps = self.task_id, self.steps
-        trace.caveats = self.model_dump(
+        trace.result_flags = self.model_dump(
             include={"scripted", "variant_of", "alteration", "replay_of"}, exclude_defaults=True
         )
         trace.success = trace.success if self.success is None else self.success

@@ -5,7 +5,8 @@ from typing import Any
 from pydantic import Field
 
 from tooltrace_pytest.extras.production.readers.otlp import Attributes
-from tooltrace_pytest.extras.production.readers.values import Count, ForeignRecord, as_text
+from tooltrace_pytest.extras.production.readers.values import Count, ForeignRecord
+from tooltrace_pytest.models.parts import as_text
 
 
 class _Reference(ForeignRecord):

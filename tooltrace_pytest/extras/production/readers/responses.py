@@ -3,7 +3,8 @@
 from typing import Any
 
 from tooltrace_pytest.api.traces import ToolResult
-from tooltrace_pytest.extras.production.readers.values import ForeignRecord, as_text, call_of, first, result_of, text_of
+from tooltrace_pytest.extras.production.readers.values import ForeignRecord, call_of, first, result_of, text_of
+from tooltrace_pytest.models.parts import as_text
 from tooltrace_pytest.results.steps import Call
 
 # Nothing that the agent did, or only what a later item repeats.

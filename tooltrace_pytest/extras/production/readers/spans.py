@@ -10,11 +10,12 @@ from itertools import takewhile
 from typing import Any
 
 from tooltrace_pytest.extras.production.readers import jaeger
-from tooltrace_pytest.extras.production.readers.conventions import ModelCall, agent_name, meaning_of
+from tooltrace_pytest.extras.production.readers.conventions import ModelCall, agent_name, call_in
 from tooltrace_pytest.extras.production.readers.exported import Exported
 from tooltrace_pytest.extras.production.readers.otlp import Event, Span
-from tooltrace_pytest.extras.production.readers.values import as_text, first, pop_matching_call, result_of
+from tooltrace_pytest.extras.production.readers.values import first, pop_matching_call, result_of
 from tooltrace_pytest.extras.production.traces import Trace
+from tooltrace_pytest.models.parts import as_text
 from tooltrace_pytest.results.steps import Call, Entry, Note, Step, UserMessage
 
 _OWN = "tooltrace."
@@ -23,57 +24,61 @@ _OWN = "tooltrace."
 @dataclass(slots=True, eq=False)
 class _Node:
     span: Span
-    meaning: Call | ModelCall | None
+    call: Call | ModelCall | None
     parent: "_Node | None" = None
 
     def ancestors(self) -> Iterator["_Node"]:
-        """Those that are calls or exchanges, nearest first."""
+        """Those that are tool calls or model calls, nearest first."""
         node, seen = self.parent, {self}
         while node and node not in seen:
             seen.add(node)
-            if node.meaning:
+            if node.call:
                 yield node
             node = node.parent
 
 
 @dataclass(slots=True)
-class _Thread:
+class _Timeline:
     """The steps of the agent, or of whatever ran inside one call."""
 
     entries: list[Entry]
     steps: list[Step] = field(default_factory=list)
     unspanned: list[list[Call]] = field(default_factory=list)
     """For each step, the calls that it asked for and that have no span yet."""
-    is_open: bool = False
+    adopts_calls: bool = False
     """The last reply names no calls, so any that follow are taken to be its own."""
 
-    def add_exchange(self, exchange: ModelCall, span: Span) -> None:
-        news = list(takewhile(lambda said: said.role != "assistant", reversed(exchange.history)))[::-1]
-        self._add_results([result for said in news for result in said.results])
-        if span.failed and not (exchange.turn.tokens or exchange.turn.text or exchange.calls):
+    def add_model_call(self, model_call: ModelCall, span: Span) -> None:
+        new_messages = list(takewhile(lambda message: message.role != "assistant", reversed(model_call.history)))[::-1]
+        self._add_results([result for message in new_messages for result in message.results])
+        if span.failed and not (model_call.turn.tokens or model_call.turn.text or model_call.calls):
             evidence = span.error or as_text(span.attributes.get("error.type"))
             self.entries.append(Note("provider_retry", {"evidence": evidence}, span.end))
             return
-        if not self.steps or len(news) < len(exchange.history):
-            self.entries += [UserMessage(said.text, span.start) for said in news if said.role == "user" and said.text]
-        self.steps.append(Step(exchange.turn, list(exchange.calls), span.end))
+        if not self.steps or len(new_messages) < len(model_call.history):
+            self.entries += [
+                UserMessage(message.text, span.start)
+                for message in new_messages
+                if message.role == "user" and message.text
+            ]
+        self.steps.append(Step(model_call.turn, list(model_call.calls), span.end))
         self.entries.append(self.steps[-1])
-        self.unspanned.append(list(exchange.calls))
-        self.is_open = not exchange.calls
+        self.unspanned.append(list(model_call.calls))
+        self.adopts_calls = not model_call.calls
 
     def add_call(self, spanned: Call) -> Call:
         if asked := self._asked_for(spanned):
             asked.result, asked.start, asked.end = spanned.result, spanned.start, spanned.end
             asked.args = spanned.args if asked.args is None else asked.args
             return asked
-        if self.is_open:
+        if self.adopts_calls:
             self.steps[-1].calls.append(spanned)
         else:
             self.entries.append(Step(None, [spanned], spanned.start))
         return spanned
 
     def _asked_for(self, spanned: Call) -> Call | None:
-        """Agents that work side by side share a thread, so the call may be of an earlier reply than the last."""
+        """Agents that work side by side share a timeline, so the call may be of an earlier reply than the last."""
         for waiting in reversed(self.unspanned):
             fitting = [call for call in waiting if call.tool == spanned.tool and call.result is None]
             fitting.sort(key=lambda call: call.args != spanned.args)
@@ -93,7 +98,7 @@ class _Thread:
 
 
 class SpanTree:
-    """Takes the spans of one trace in any order."""
+    """Builds a trace from its spans, which may be added in any order."""
 
     def __init__(self, format: str, logs: Mapping[tuple[str | None, str | None], list[Event]]) -> None:
         """`logs` are by trace id and span id."""
@@ -110,12 +115,12 @@ class SpanTree:
                 update=Exported.model_validate(own).model_dump(exclude_unset=True)
             )
         # By its id, since an exporter that retries sends a span twice.
-        self._nodes[span.span_id or object()] = _Node(span, meaning_of(span, needs_result=self._is_flat))
+        self._nodes[span.span_id or object()] = _Node(span, call_in(span, needs_result=self._is_flat))
 
     def trace(self, service: str | None) -> Trace | None:
-        """None if no model or tool has a part in it."""
+        """None if no span is of a model, a tool or an agent."""
         nodes = list(self._nodes.values())
-        if not any(self._is_flat or node.meaning or agent_name(node.span) for node in nodes):
+        if not any(self._is_flat or node.call or agent_name(node.span) for node in nodes):
             return None
         for node in nodes:
             node.parent = self._nodes.get(node.span.parent_id)
@@ -139,27 +144,27 @@ class SpanTree:
 
     def _entries(self, nodes: list[_Node]) -> list[Entry]:
         # A framework and its model's client may both record one request. The inner span is the real one.
-        wrappers = {next(node.ancestors(), None) for node in nodes if isinstance(node.meaning, ModelCall)}
-        threads: dict[_Node | None, _Thread] = {None: _Thread([])}
+        wrappers = {next(node.ancestors(), None) for node in nodes if isinstance(node.call, ModelCall)}
+        timelines: dict[_Node | None, _Timeline] = {None: _Timeline([])}
         for node in _parents_first(nodes):
-            owner = next((each for each in node.ancestors() if each in threads), None)
-            thread, span = threads[owner], node.span
-            if isinstance(node.meaning, Call):
-                if not (owner and _is_same_call(owner.meaning, node.meaning)):
-                    threads[node] = _Thread(thread.add_call(node.meaning).inner)
+            owner = next((each for each in node.ancestors() if each in timelines), None)
+            timeline, span = timelines[owner], node.span
+            if isinstance(node.call, Call):
+                if not (owner and _is_same_call(owner.call, node.call)):
+                    timelines[node] = _Timeline(timeline.add_call(node.call).inner)
                 continue
-            if node.meaning and node not in wrappers:
-                thread.add_exchange(node.meaning, span)
+            if node.call and node not in wrappers:
+                timeline.add_model_call(node.call, span)
             if self._is_flat:
-                thread.entries.append(Note("agent_message", {"message": span.name}, span.end))
-        return threads[None].entries
+                timeline.entries.append(Note("agent_message", {"message": span.name}, span.end))
+        return timelines[None].entries
 
     def _agent(self, spans: list[Span], service: str | None) -> str | None:
         providers = (first(span.attributes, "gen_ai.system", "gen_ai.provider.name", "llm.system") for span in spans)
         return next(filter(None, (*map(agent_name, spans), service, *map(as_text, providers))), None)
 
     def _crash(self, nodes: list[_Node]) -> str | None:
-        roots = [node for node in nodes if not node.parent and not isinstance(node.meaning, Call)]
+        roots = [node for node in nodes if not node.parent and not isinstance(node.call, Call)]
         span = roots[-1].span if roots else None
         return span.error or as_text(span.attributes.get("error.type")) or "failed" if span and span.failed else None
 
@@ -177,10 +182,10 @@ def _forget_times(nodes: list[_Node]) -> None:
     """A span must have times, so our own export makes some up where a trial has none, and says so."""
     for node in nodes:
         node.span.start = node.span.end = None
-        if isinstance(node.meaning, Call):
-            node.meaning.start = node.meaning.end = None
-        elif node.meaning:
-            node.meaning.turn.duration_ms = None
+        if isinstance(node.call, Call):
+            node.call.start = node.call.end = None
+        elif node.call:
+            node.call.turn.duration_ms = None
 
 
 def _parents_first(nodes: list[_Node]) -> list[_Node]:

@@ -1,4 +1,4 @@
-"""Values that every format has, in the spellings that logs give them."""
+"""Reading the values that every format has: times, counts, text, calls and their results."""
 
 import json
 import re
@@ -11,6 +11,7 @@ from pydantic_core import PydanticCustomError
 
 from tooltrace_pytest.api.results import TokenUsage
 from tooltrace_pytest.api.traces import ToolResult
+from tooltrace_pytest.models.parts import as_text
 from tooltrace_pytest.results.bundles.times import since_epoch
 from tooltrace_pytest.results.steps import Call
 
@@ -47,19 +48,16 @@ class ForeignRecord(BaseModel):
 
 
 def first(values: Mapping[str, Any], *keys: str) -> Any:
+    """The value of the first of these keys that is set and not null."""
     return next((values[key] for key in keys if values.get(key) is not None), None)
 
 
-def decoded(value: Any) -> Any:
-    """What a JSON text holds. Any other value comes back as it is."""
+def parse_if_json(value: Any) -> Any:
+    """Any value that is not a JSON text comes back as it is."""
     try:
         return json.loads(value) if isinstance(value, str) else value
     except (ValueError, RecursionError):
         return value
-
-
-def as_text(value: Any) -> str:
-    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def text_of(content: Any) -> str:
@@ -75,7 +73,7 @@ def _is_part(part: Any) -> bool:
 
 
 def call_of(tool: str, arguments: Any, call_id: str | None = None) -> Call:
-    args = {} if arguments == "" else decoded(arguments)
+    args = {} if arguments == "" else parse_if_json(arguments)
     if args is None or isinstance(args, dict):
         return Call(tool, args, call_id)
     return Call(tool, {}, call_id, raw=as_text(arguments))
@@ -100,6 +98,11 @@ def pop_matching_call(waiting: list[Call], call_id: str | None, tool: str | None
     if found := next(iter(named or (call for call in fitting if call_id and call.id)), None):
         waiting.remove(found)
     return found
+
+
+def start_and_end(times: Sequence[int]) -> tuple[int | None, int | None]:
+    """One time alone gives no end, since the run's duration would then read as 0."""
+    return min(times, default=None), max(times) if len(times) > 1 else None
 
 
 def tokens_of(**counts: Any) -> TokenUsage | None:

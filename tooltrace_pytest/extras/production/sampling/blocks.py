@@ -39,21 +39,22 @@ def read_blocks(file: BufferedIOBase, *, is_growing: bool) -> Iterator[Block]:
                 yield Block([*lines[:-1], _TOO_LONG, b""], start, file.tell(), rest[-_ENDING_BYTES:])
                 continue
             lines[-1] = _TOO_LONG
-        if lines[-1] and is_growing and not _is_whole(lines[-1]):
+        if lines[-1] and is_growing and not _is_complete(lines[-1]):
             yield Block([*lines[:-1], b""], start, start + last_start, content[:last_start][-_ENDING_BYTES:])
             return
         yield Block(lines, start, file.tell(), content[-_ENDING_BYTES:])
 
 
-def bare(line: bytes) -> bytes:
+def stripped(line: bytes) -> bytes:
+    """Without white space or a BOM."""
     return line.strip().removeprefix(b"\xef\xbb\xbf").strip()
 
 
-def parse(line: bytes) -> dict[str, Any]:
+def parse_line(line: bytes) -> dict[str, Any]:
     if line == _TOO_LONG:
         raise Refusal(f"the line is over the limit of {MAX_LINE_BYTES // 2**20} MiB")
     try:
-        record = json.loads(bare(line).decode())
+        record = json.loads(stripped(line).decode())
     except json.JSONDecodeError as error:
         raise Refusal(f"invalid JSON: {error.msg.removesuffix(' at')} at column {error.colno}") from None
     except UnicodeDecodeError:
@@ -67,14 +68,14 @@ def parse(line: bytes) -> dict[str, Any]:
 
 def is_one_document(start: bytes) -> bool:
     """Whether a file that starts so is a JSON list, or indented JSON, and not JSON Lines."""
-    line = bare(bare(start).partition(b"\n")[0])
-    return line.startswith(b"[") or (line == b"{" and b"\n" in bare(start))
+    line = stripped(stripped(start).partition(b"\n")[0])
+    return line.startswith(b"[") or (line == b"{" and b"\n" in stripped(start))
 
 
-def _is_whole(line: bytes) -> bool:
+def _is_complete(line: bytes) -> bool:
     """An object that parses can have nothing more to come but its newline."""
     try:
-        parse(line)
+        parse_line(line)
     except Refusal:
         return False
     return True

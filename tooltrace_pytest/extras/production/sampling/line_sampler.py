@@ -9,7 +9,7 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from tooltrace_pytest.extras.production.problems import Problems
-from tooltrace_pytest.extras.production.sampling.blocks import bare, parse
+from tooltrace_pytest.extras.production.sampling.blocks import parse_line, stripped
 from tooltrace_pytest.extras.production.sampling.policy import LONG_STEPS, STRATA, Policy, Stratum
 from tooltrace_pytest.extras.production.traces import SAMPLING_KEY
 from tooltrace_pytest.results.bundles.records import Refusal
@@ -18,7 +18,6 @@ _ERRORED, _LONG, _CLEAN, _NO_ID = range(len(STRATA))
 
 
 def id_of(record: dict[str, Any]) -> Any:
-    """None if it has none."""
     found = record.get("trace_id") or record.get("id")
     return None if found == "" else found
 
@@ -72,13 +71,13 @@ class LineSampler:
             bound = bounds[stratum]
             if bound is None or sha256(f"{salt}{name}".encode("utf-8", "surrogatepass")).digest() < bound:
                 self._kept[stratum] += 1
-                kept += [bare(line)[:-1].rstrip(), b"," if record else b"", self._weight_suffixes[stratum]]
+                kept += [stripped(line)[:-1].rstrip(), b"," if record else b"", self._weight_suffixes[stratum]]
         return b"".join(kept)
 
     def _parse_or_refuse(self, file: Path, number: int, line: bytes) -> dict[str, Any] | None:
-        if bare(line):
+        if stripped(line):
             with self.problems.catching(file, number):
-                if SAMPLING_KEY in (record := parse(line)):
+                if SAMPLING_KEY in (record := parse_line(line)):
                     raise Refusal("it was sampled already, and a second weight would be wrong; sample the traffic")
                 return record
         return None

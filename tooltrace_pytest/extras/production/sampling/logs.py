@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tooltrace_pytest.api.errors import TaskError
-from tooltrace_pytest.extras.production.sampling.blocks import Block, bare, is_one_document, parse, read_blocks
+from tooltrace_pytest.extras.production.sampling.blocks import Block, is_one_document, parse_line, read_blocks, stripped
 from tooltrace_pytest.extras.production.sampling.cursor import Cursor, LogPosition
 from tooltrace_pytest.extras.production.sampling.line_sampler import id_of
 from tooltrace_pytest.results.bundles.records import Refusal
@@ -27,15 +27,13 @@ class NewLines(NamedTuple):
     lines: list[bytes]
 
 
-class _Head(NamedTuple):
-    """A log's first trace."""
-
+class _FirstTrace(NamedTuple):
     offset: int
     line: bytes
 
     @property
     def key(self) -> str:
-        return _digest(bare(self.line))
+        return _digest(stripped(self.line))
 
 
 class LogFollower:
@@ -88,14 +86,14 @@ class LogFollower:
     def _has_position(self, path: Path) -> bool:
         """An inode is used again once its file is deleted, so it is only a hint."""
         with path.open("rb") as file:
-            return (head := _head(file)) is not None and head.key in self._cursor.marks
+            return (first := _first_trace(file)) is not None and first.key in self._cursor.marks
 
     def _from_rotated(self, path: Path, status: os.stat_result) -> Iterator[NewLines]:
         try:
             with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
-                head = _head(file)
-                if head and (head.key in self._cursor.marks or status.st_mtime_ns > (self._cursor.settled_ns or 0)):
-                    yield from self._from_old_log(path, file, self._position_of(head, status), status)
+                first = _first_trace(file)
+                if first and (first.key in self._cursor.marks or status.st_mtime_ns > (self._cursor.settled_ns or 0)):
+                    yield from self._from_old_log(path, file, self._position_of(first, status), status)
         except FileNotFoundError:
             pass  # It was rotated again just now. The next pass finds it.
         except (EOFError, zlib.error, gzip.BadGzipFile):
@@ -118,46 +116,45 @@ class LogFollower:
         path, status = self._shown_source, os.fstat(file.fileno())
         if is_one_document(file.peek()):
             raise TaskError(f"{path}: online needs one JSON object a line; `sample` reads a list or indented JSON")
-        head = _head(file)
-        self._cursor.live = head and head.key
-        position = (
-            self._position_of(head, status) if head else LogPosition()
-        )  # With no trace in it, reading it twice does no harm.
-        if not _seek(file, position) and _still_starts(file, head):
+        first = _first_trace(file)
+        self._cursor.live = first and first.key
+        # With no trace in it, reading it twice does no harm.
+        position = self._position_of(first, status) if first else LogPosition()
+        if not _seek(file, position) and _still_starts_with(file, first):
             raise TaskError(
                 f"{path} starts as it did, but has been rewritten before line {position.line:,}, so what is new cannot "
                 "be told. Put it back, or begin afresh with another --state"
             )
         for block in read_blocks(file, is_growing=True):
-            if not _still_starts(file, head) or (head is None and any(map(_is_trace, block.lines))):
+            if not _still_starts_with(file, first) or (first is None and any(map(_is_trace, block.lines))):
                 return  # It was truncated under us, or has only now begun. The next pass sees to either.
             yield _advance(path, position, block)
         self.waiting_bytes = max(0, file.tell() - position.offset)
 
-    def _position_of(self, head: _Head, status: os.stat_result) -> LogPosition:
-        self._found.add(head.key)
-        position = self._cursor.marks.setdefault(head.key, LogPosition())
+    def _position_of(self, first: _FirstTrace, status: os.stat_result) -> LogPosition:
+        self._found.add(first.key)
+        position = self._cursor.marks.setdefault(first.key, LogPosition())
         position.inode, position.modified_ns = status.st_ino, max(position.modified_ns, status.st_mtime_ns)
         return position
 
 
-def _head(file: BufferedIOBase) -> _Head | None:
+def _first_trace(file: BufferedIOBase) -> _FirstTrace | None:
     for block in read_blocks(file, is_growing=True):
         for index, line in enumerate(block.lines):
             if _is_trace(line):
-                return _Head(block.start + sum(len(each) + 1 for each in block.lines[:index]), line)
+                return _FirstTrace(block.start + sum(len(each) + 1 for each in block.lines[:index]), line)
     return None
 
 
 def _is_trace(line: bytes) -> bool:
     try:
-        return id_of(parse(line)) is not None
+        return id_of(parse_line(line)) is not None
     except Refusal:
         return False
 
 
-def _still_starts(file: BufferedReader, head: _Head | None) -> bool:
-    return head is None or os.pread(file.fileno(), len(head.line), head.offset) == head.line
+def _still_starts_with(file: BufferedReader, first: _FirstTrace | None) -> bool:
+    return first is None or os.pread(file.fileno(), len(first.line), first.offset) == first.line
 
 
 def _seek(file: BufferedIOBase, position: LogPosition) -> bool:
@@ -167,6 +164,7 @@ def _seek(file: BufferedIOBase, position: LogPosition) -> bool:
 
 
 def _advance(path: Path, position: LogPosition, block: Block) -> NewLines:
+    """Move the position past a block, and return its lines."""
     new = NewLines(path, position.line, block.lines)
     if block.end > position.offset:
         position.offset, position.line = block.end, position.line + len(block.lines) - 1

@@ -34,7 +34,7 @@ class OnlineAnswer(Answer):
     policy_fingerprint: str
     seed: int
     population: int
-    """New in this pass. So for `kept`, `strata` and `skipped`."""
+    """Of this pass alone, as `kept`, `strata` and `skipped` are."""
     kept: int
     strata: dict[str, Stratum]
     skipped: int
@@ -85,7 +85,7 @@ def online(
     with _state_lock(state):
         cursor = Cursor.read(path) or Cursor()
         _append_pending(cursor, path)
-        change = _change(cursor, chosen)
+        change = _why_new_window(cursor, chosen)
         is_new = change is not None or cursor.window is None
         window = cursor.window = cursor.window if cursor.window and not is_new else _next_window(cursor, chosen)
         cursor.policy_fingerprint = chosen.fingerprint
@@ -95,7 +95,7 @@ def online(
         earlier, batch = window.strata, bytearray()
 
         def save() -> None:
-            window.strata = _added(earlier, sampler.strata())
+            window.strata = _summed_strata(earlier, sampler.strata())
             cursor.pending = _pending_output(out, batch)
             cursor.write(path)
             _append_pending(cursor, path)
@@ -124,7 +124,7 @@ def online(
         out=str(out),
         cursor=str(path),
         refused=sampler.problems,
-        warnings=[*chosen.remarks(rate), *warnings, *follower.warnings],
+        warnings=[*chosen.warnings(rate), *warnings, *follower.warnings],
     )
 
 
@@ -140,7 +140,7 @@ def _state_lock(state: Path) -> Iterator[None]:
         raise ToolTraceError(f"{error.filename or 'the pass stopped'}: {exhaustion(error) or error.strerror}") from None
 
 
-def _change(cursor: Cursor, policy: Policy) -> str | None:
+def _why_new_window(cursor: Cursor, policy: Policy) -> str | None:
     if cursor.window is None:
         return "the cursor is ToolTrace Bench's" if cursor.policy_fingerprint or cursor.seen else None
     if cursor.policy_fingerprint != policy.fingerprint:
@@ -180,7 +180,8 @@ def _append_pending(cursor: Cursor, path: Path) -> None:
     lines, out = pending.lines.encode(), Path(pending.out)
     make_folder(out.parent)
     # Whoever reads the output may have renamed it since the kill.
-    out = next((Path(each.path) for each in os.scandir(out.parent) if _is_begun(each, pending, lines)), out)
+    with os.scandir(out.parent) as entries:
+        out = next((Path(each.path) for each in entries if _holds_start_of(each, pending, lines)), out)
     with _appending(out) as file:
         there = os.pread(file.fileno(), len(lines), pending.offset)
         file.write(lines.removeprefix(there))
@@ -190,7 +191,7 @@ def _append_pending(cursor: Cursor, path: Path) -> None:
     cursor.write(path)
 
 
-def _is_begun(entry: os.DirEntry[str], pending: PendingOutput, lines: bytes) -> bool:
+def _holds_start_of(entry: os.DirEntry[str], pending: PendingOutput, lines: bytes) -> bool:
     if entry.inode() != pending.inode or not entry.is_file():
         return False
     with open(entry.path, "rb") as file:
@@ -198,7 +199,7 @@ def _is_begun(entry: os.DirEntry[str], pending: PendingOutput, lines: bytes) -> 
     return bool(there) and lines.startswith(there)
 
 
-def _added(earlier: Mapping[str, Stratum], new: Mapping[str, Stratum]) -> dict[str, Stratum]:
+def _summed_strata(earlier: Mapping[str, Stratum], new: Mapping[str, Stratum]) -> dict[str, Stratum]:
     pairs = {name: (earlier.get(name, Stratum()), each) for name, each in new.items()}
     return {
         name: Stratum(population=a.population + b.population, kept=a.kept + b.kept) for name, (a, b) in pairs.items()

@@ -56,7 +56,7 @@ class Policy(BaseModel, frozen=True):
         weight, largest = 1 / self.rate(stratum), 1 / min(self.rates.values()) if stratum in self.rates else 1
         return Sampling(weight=weight, largest_weight=largest, stratum=stratum, policy=self.fingerprint)
 
-    def remarks(self, rate: float | None) -> list[str]:
+    def warnings(self, rate: float | None) -> list[str]:
         return [f"--rate is for the uniform policy, and {self.name} ignores it"] * bool(rate and self.name != "uniform")
 
     def table(self, strata: Mapping[str, Stratum]) -> Iterator[str]:

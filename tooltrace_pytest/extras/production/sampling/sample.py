@@ -15,7 +15,7 @@ from tooltrace_pytest.extras.production.problems import Problems
 from tooltrace_pytest.extras.production.sampling.blocks import is_one_document, read_blocks
 from tooltrace_pytest.extras.production.sampling.line_sampler import LineSampler
 from tooltrace_pytest.extras.production.sampling.policy import Policy, PolicyName, Stratum, totals
-from tooltrace_pytest.results.bundles.records import read_records
+from tooltrace_pytest.extras.production.traces import POLICY_SUFFIX
 from tooltrace_pytest.results.bundles.store import make_folder, replace_file
 
 
@@ -45,7 +45,9 @@ class SampleAnswer(PolicyFile, Answer):
         if self.policy == "stratified":
             yield "The sample favours failures on purpose. `ingest` keeps each weight, and `drift` corrects by it."
         yield (
-            f"traces in {self.out}, policy in {self.out}.policy.json" if self.out else "nothing was written: give --out"
+            f"traces in {self.out}, policy in {self.out}{POLICY_SUFFIX}"
+            if self.out
+            else "nothing was written: give --out"
         )
 
     def notices(self) -> list[str]:
@@ -81,9 +83,12 @@ def sample(
         strata=strata,
     )
     if out:
-        replace_file(out.with_name(f"{out.name}.policy.json"), [to_json(stored, indent=2), b"\n"])
+        replace_file(out.with_name(f"{out.name}{POLICY_SUFFIX}"), [to_json(stored, indent=2), b"\n"])
     unnamed = strata["no_id"].population
-    warnings = [*chosen.remarks(rate), *[f"kept all {counted(unnamed, 'line')} with no trace_id or id"] * bool(unnamed)]
+    warnings = [
+        *chosen.warnings(rate),
+        *[f"kept all {counted(unnamed, 'line')} with no trace_id or id"] * bool(unnamed),
+    ]
     return SampleAnswer(**vars(stored), out=out and str(out), refused=sampler.problems, warnings=warnings)
 
 
@@ -91,7 +96,8 @@ def _kept(source: Path, sampler: LineSampler) -> Iterator[bytes]:
     try:
         with source.open("rb") as file:
             if is_one_document(file.peek()):
-                yield from _from_document(source, sampler)
+                for line, content in sampler.problems.valid_records(source):
+                    yield sampler.kept_lines(source, [(line, json.dumps(content).encode())])
             else:
                 number = 1
                 for block in read_blocks(file, is_growing=False):
@@ -100,12 +106,4 @@ def _kept(source: Path, sampler: LineSampler) -> Iterator[bytes]:
     except OSError as error:
         raise TaskError(f"{source}: cannot be read: {error.strerror}") from None
     if not any(each.population for each in sampler.strata().values()):
-        raise TaskError("\n".join([f"{source} holds no trace that can be read", *list(sampler.problems.lines())[:5]]))
-
-
-def _from_document(source: Path, sampler: LineSampler) -> Iterator[bytes]:
-    for record in read_records(source):
-        if record.problem:
-            sampler.problems.add(source, record.line, record.problem)
-        else:
-            yield sampler.kept_lines(source, [(record.line, json.dumps(record.content).encode())])
+        raise sampler.problems.no_trace_error(source)

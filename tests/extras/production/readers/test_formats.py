@@ -15,10 +15,10 @@ from tooltrace_pytest.api.traces import recorded_calls
 from tooltrace_pytest.extras.production.ingest import ingest
 
 INSTRUMENTATIONS = [
-    (s.current, s.genai_tool),
-    (s.current, None),
-    (s.indexed, None),
-    (s.indexed, s.traceloop_tool),
+    (s.genai_current, s.genai_tool),
+    (s.genai_current, None),
+    (s.genai_indexed, None),
+    (s.genai_indexed, s.traceloop_tool),
     (s.content_events, None),
     (s.message_events, None),
     (s.openinference, s.openinference_tool),

@@ -8,7 +8,7 @@ from tooltrace_pytest.api.faults import REFUSING_KINDS, REPLY_KINDS, Perturbatio
 from tooltrace_pytest.api.traces import NO_RESULT_ERROR, RecordedCall
 from tooltrace_pytest.extras.production.recordings import Recording
 
-_OF_CALLS = (*REFUSING_KINDS, *REPLY_KINDS)
+_CALL_FAULT_KINDS = (*REFUSING_KINDS, *REPLY_KINDS)
 _STATUS = r"\b(?:http|status|code|error)\W{0,3}"
 _TIMEOUT = re.compile(
     rf"timed[ -]?out\b|timeout(?:error|exception)|(?:^|error: )timeout\b|(?:read|connect\w*|request|gateway) ?timeout"
@@ -26,9 +26,9 @@ _OUTAGE = re.compile(
 def faults_of(recording: Recording) -> list[Perturbation]:
     """A failure that the agent caused, as by asking for an order that does not exist, is no fault."""
     fired = [each.payload for each in recording.events if each.type == "fault"]  # Only in a trial of ours.
-    injected = {str(each.get("call")): each["kind"] for each in fired if each.get("kind") in _OF_CALLS}
+    injected = {str(each.get("call")): each["kind"] for each in fired if each.get("kind") in _CALL_FAULT_KINDS}
     numbers = [number for number, call in enumerate(recording.calls, 1) if not call.parent]
-    calls = [call for call, _ in recording.decisions]
+    calls = recording.own_calls
     faults: list[Perturbation] = []
     counts: Counter[str] = Counter()
     to_retry: dict[str, int] = {}
@@ -37,14 +37,14 @@ def faults_of(recording: Recording) -> list[Perturbation]:
         request = repr((call.tool, sorted(call.args.items())))
         if not (nth := to_retry.pop(request, None)):
             nth = counts[call.tool] = counts[call.tool] + 1
-        if kind := injected.get(str(numbers[position])) or _kind(call, calls[position + 1 :], has_arguments):
+        if kind := injected.get(str(numbers[position])) or _inferred_kind(call, calls[position + 1 :], has_arguments):
             faults.append(fault_at(kind, call.tool, nth))
             if call.status != "ok" or kind == "cut_result":
                 to_retry[request] = nth
     return faults
 
 
-def _kind(call: RecordedCall, later: Sequence[RecordedCall], has_arguments: bool) -> str | None:
+def _inferred_kind(call: RecordedCall, later: Sequence[RecordedCall], has_arguments: bool) -> str | None:
     if call.status != "error" or not (error := call.error) or error == NO_RESULT_ERROR:
         return None
     same_tool = [each for each in later if each.tool == call.tool]
@@ -55,7 +55,7 @@ def _kind(call: RecordedCall, later: Sequence[RecordedCall], has_arguments: bool
         return "rate_limit"
     if _OUTAGE.search(error):
         return "tool_failure"
-    for each in later if has_arguments else ():  # It passed by itself if the same call then worked.
+    for each in later if has_arguments else ():  # The failure was transient if the same call then worked.
         if (each.tool, each.args) != (call.tool, call.args):
             break
         if each.status == "ok":

@@ -13,12 +13,18 @@ from tooltrace_pytest.extras.production.readers.atif import read_atif, reference
 from tooltrace_pytest.extras.production.readers.chat import Conversation
 from tooltrace_pytest.extras.production.readers.envelope import Envelope
 from tooltrace_pytest.extras.production.readers.spans import SpanTree
-from tooltrace_pytest.extras.production.readers.values import as_text, first
-from tooltrace_pytest.extras.production.traces import SAMPLING_KEY, Trace
-from tooltrace_pytest.results.bundles.records import MAX_SOURCE_BYTES, Refusal, read_records
+from tooltrace_pytest.extras.production.readers.values import first
+from tooltrace_pytest.extras.production.traces import POLICY_SUFFIX, SAMPLING_KEY, Trace
+from tooltrace_pytest.models.parts import as_text
+from tooltrace_pytest.results.bundles.records import MAX_SOURCE_BYTES, Refusal
 
-_SUFFIXES = (".json", ".jsonl", ".pb")
-_LISTS = {"spans": "otel-spans", "steps": "openai-steps", "messages": "openai-messages", "traj": "openai-messages"}
+_SUFFIXES = (".json", ".jsonl", ".ndjson", ".pb")
+_FORMAT_OF_LIST = {
+    "spans": "otel-spans",
+    "steps": "openai-steps",
+    "messages": "openai-messages",
+    "traj": "openai-messages",
+}
 # Each is also read under the name of any other in its family.
 _FAMILIES = {
     **dict.fromkeys(("otlp", "jaeger"), "otel-spans"),
@@ -36,7 +42,7 @@ class _Part(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Group:
+class _PendingTrace:
     """What is known so far of one trace."""
 
     format: str
@@ -56,7 +62,7 @@ class TraceFile:
         """Traces in which no model or tool has a part."""
         self._file = path
         self._expected = expected_format
-        self._groups: dict[object, _Group] = {}
+        self._pending: dict[object, _PendingTrace] = {}
         self._logs: dict[tuple[str | None, str | None], list[otlp.Event]] = defaultdict(list)
 
     def traces(self) -> Iterator[Trace]:
@@ -67,8 +73,8 @@ class TraceFile:
                 with self.problems.catching(file, line):
                     if trace := self._read(line, record):
                         yield trace
-        for key in list(self._groups):
-            if trace := self._assembled(self._groups.pop(key)):
+        for key in list(self._pending):
+            if trace := self._assemble(self._pending.pop(key)):
                 yield trace
 
     def _records(self) -> Iterator[tuple[int | None, Any]]:
@@ -77,11 +83,7 @@ class TraceFile:
                 with self.problems.catching(self._file, None, f"request {number}"):
                     yield None, otlp.from_protobuf(message)
             return
-        for record in read_records(self._file):
-            if record.problem:
-                self.problems.add(self._file, record.line, record.problem)
-            else:
-                yield record.line, record.content
+        yield from self.problems.valid_records(self._file)
 
     def _protobuf(self) -> bytes | None:
         try:
@@ -95,10 +97,10 @@ class TraceFile:
 
     def _read(self, line: int | None, record: Any) -> Trace | None:
         if isinstance(record, list) and record and isinstance(record[0], dict):
-            record = {_list_for(record[0]): record}
+            record = {_list_key_for(record[0]): record}
         if not isinstance(record, dict):
             raise Refusal("a record must be a JSON object, or a list of them")
-        key = next((key for key in _LISTS if isinstance(record.get(key), list)), None)
+        key = next((key for key in _FORMAT_OF_LIST if isinstance(record.get(key), list)), None)
         if export := otlp.export_in(record):
             self._add_export(line, export, Envelope.model_validate(record))
         elif traces := jaeger.traces_in(record):
@@ -109,31 +111,32 @@ class TraceFile:
         elif key:
             return self._read_list(line, record, key)
         else:
-            group = _Group(self._expect(_LISTS[_list_for(record)]))
+            pending = _PendingTrace(self._expect(_FORMAT_OF_LIST[_list_key_for(record)]))
             if SAMPLING_KEY in record:
                 raise Refusal("it was sampled apart from the rest of its trace; sample a file with one trace a line")
-            self._add(group, _Part(self._file, line, "", record))
+            self._add(pending, _Part(self._file, line, "", record))
         return None
 
     def _read_list(self, line: int | None, record: dict[str, Any], key: str) -> Trace | None:
-        group = _Group(self._expect(_LISTS[key]), envelope=Envelope.model_validate(record))
+        pending = _PendingTrace(self._expect(_FORMAT_OF_LIST[key]), envelope=Envelope.model_validate(record))
         parts = [_Part(self._file, line, f"{key}[{index}]", each) for index, each in enumerate(record[key])]
         if not parts:
             raise Refusal(f"{key} is empty")
         if key == "spans":
             for part in parts:
-                self._add(group, part)
+                self._add(pending, part)
             return None
-        group.parts, group.service = parts, as_text(first(record, "agent", "model")) or None
-        return self._assembled(group)
+        pending.parts, pending.service = parts, as_text(first(record, "agent", "model")) or None
+        return self._assemble(pending)
 
     def _add_export(self, line: int | None, record: dict[str, Any], envelope: Envelope) -> None:
         self._expect("otlp")
         export = otlp.Export.model_validate(record)
         for number, resource in enumerate(export.resource_spans):
-            group = _Group("otlp", None, envelope, _named(as_text(resource.resource.attributes.get("service.name"))))
+            service = _known_service(as_text(resource.resource.attributes.get("service.name")))
+            pending = _PendingTrace("otlp", None, envelope, service)
             for index, span in enumerate(resource.items()):
-                self._add(group, _Part(self._file, line, f"resourceSpans[{number}], span {index}", span))
+                self._add(pending, _Part(self._file, line, f"resourceSpans[{number}], span {index}", span))
         for number, resource in enumerate(export.resource_logs):
             for index, log in enumerate(resource.items()):
                 with self.problems.catching(self._file, line, f"resourceLogs[{number}], record {index}"):
@@ -146,53 +149,59 @@ class TraceFile:
             with self.problems.catching(self._file, line, f"trace {number}"):
                 trace = jaeger.JaegerTrace.model_validate(record)
                 for index, span in enumerate(trace.spans):
-                    group = _Group("jaeger", None, envelope, _named(trace.service_of(span)))
-                    self._add(group, _Part(self._file, line, f"trace {number}, span {index}", span))
+                    pending = _PendingTrace("jaeger", None, envelope, _known_service(trace.service_of(span)))
+                    self._add(pending, _Part(self._file, line, f"trace {number}, span {index}", span))
 
-    def _add(self, like: _Group, part: _Part) -> None:
-        """To the trace that it names. One that names none belongs with the rest of its record, or of the file."""
+    def _add(self, defaults: _PendingTrace, part: _Part) -> None:
+        """Add a part to the trace that it names. If it names none, it joins the rest of its record, or of the file."""
         fields = part.content if isinstance(part.content, dict) else {}
         context = fields.get("context")  # The Python SDK's console exporter has it there, and prints real spans.
         is_console = isinstance(context, dict) and "span_id" in context
         trace_id = as_text(first(fields["context"] if is_console else fields, "traceId", "trace_id", "traceID")) or None
-        family = like.format if like.format == "jaeger" else _FAMILIES.get(like.format, like.format)
-        key = (family, trace_id or (id(like.envelope) if like.envelope else part.file))
-        if key not in self._groups:
-            self._groups[key] = _Group("otlp" if is_console else like.format, trace_id, like.envelope, like.service)
-        self._groups[key].parts.append(part)
+        family = defaults.format if defaults.format == "jaeger" else _FAMILIES.get(defaults.format, defaults.format)
+        key = (family, trace_id or (id(defaults.envelope) if defaults.envelope else part.file))
+        if key not in self._pending:
+            self._pending[key] = _PendingTrace(
+                "otlp" if is_console else defaults.format, trace_id, defaults.envelope, defaults.service
+            )
+        self._pending[key].parts.append(part)
 
     def _expect(self, found: str) -> str:
         if self._expected and _FAMILIES.get(found, found) != _FAMILIES.get(self._expected, self._expected):
             raise Refusal(f"it looks like {found}, not {self._expected}; leave out --format to read any")
         return found
 
-    def _assembled(self, group: _Group) -> Trace | None:
+    def _assemble(self, pending: _PendingTrace) -> Trace | None:
         before = self.problems.count
-        reader = Conversation(group.format) if group.format.startswith("openai") else SpanTree(group.format, self._logs)
-        for part in group.parts:
+        reader = (
+            Conversation(pending.format)
+            if pending.format.startswith("openai")
+            else SpanTree(pending.format, self._logs)
+        )
+        for part in pending.parts:
             with self.problems.catching(part.file, part.line, part.name):
                 reader.add(part.content)
-        if not (trace := reader.trace(group.service)):
+        if not (trace := reader.trace(pending.service)):
             self.unrelated += self.problems.count == before
             return None
-        trace = group.envelope.apply(trace) if group.envelope else trace
-        trace.id, trace.is_whole = group.id or trace.id, self.problems.count == before
+        trace = pending.envelope.apply(trace) if pending.envelope else trace
+        trace.id, trace.is_whole = pending.id or trace.id, self.problems.count == before
         return trace
 
 
 def _files_in(folder: Path) -> list[Path]:
-    found = (each for each in folder.glob("[!.]*") if each.suffix in _SUFFIXES and each.is_file())
-    if not (files := sorted(each for each in found if not each.name.endswith(".policy.json"))):
+    found = (each for each in folder.glob("[!.]*") if each.suffix.lower() in _SUFFIXES and each.is_file())
+    if not (files := sorted(each for each in found if not each.name.endswith(POLICY_SUFFIX))):
         raise UsageError(f"{folder} holds no file that ends in {', '.join(_SUFFIXES)}; name a file of traces")
-    parts = referenced_files(each for each in files if each.suffix == ".json")
+    parts = referenced_files(each for each in files if each.suffix.lower() == ".json")
     return [each for each in files if each.resolve() not in parts]
 
 
-def _named(service: str) -> str | None:
+def _known_service(service: str) -> str | None:
     return None if service.startswith("unknown_service") else service
 
 
-def _list_for(part: dict[str, Any]) -> str:
+def _list_key_for(part: dict[str, Any]) -> str:
     if "role" in part or responses.is_item(part) or langchain.is_message(part):
         return "messages"
     if part.keys() & {"attributes", "spanId", "span_id"}:

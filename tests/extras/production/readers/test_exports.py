@@ -17,8 +17,8 @@ from tooltrace_pytest.results.bundles.store import Bundle
 LANGCHAIN = [json.loads(line) for line in Path(__file__).with_name("langchain_messages.jsonl").read_text().splitlines()]
 
 
-def story(bundle):
-    """All but the format's name."""
+def events_of(bundle):
+    """Without the times, or the format's name."""
     return [(event.type, event.payload) for event in bundle.events]
 
 
@@ -28,9 +28,9 @@ def test_tempo_gives_what_otlp_gives_with_ids_in_hex(tmp_path, wrap):
     from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
     export = s.export(s.spans_of_the_run())
-    expected = story(only_bundle(tmp_path, export))
+    expected = events_of(only_bundle(tmp_path, export))
     bundle = only_bundle(tmp_path, wrap(MessageToDict(TracesData.FromString(s.as_protobuf(export)))))
-    assert (story(bundle), bundle.result.ingested.trace_id) == (expected, s.TRACE_ID)
+    assert (events_of(bundle), bundle.result.ingested.trace_id) == (expected, s.TRACE_ID)
 
 
 def as_jaeger(spans):
@@ -72,15 +72,17 @@ def as_jaeger(spans):
     return {"traceID": spans[0]["traceId"], "spans": [*map(span, spans)], "processes": {"p1": {"serviceName": "shop"}}}
 
 
-@pytest.mark.parametrize("convention", [(s.current, s.genai_tool), (s.message_events, None), (s.openinference, None)])
+@pytest.mark.parametrize(
+    "convention", [(s.genai_current, s.genai_tool), (s.message_events, None), (s.openinference, None)]
+)
 def test_jaeger_gives_what_otlp_gives(tmp_path, convention):
     spans = s.spans_of_the_run(*convention)
     spans[1]["attributes"] += s.key_values({"gen_ai.response.finish_reasons": ["tool_calls"]})
-    expected = story(only_bundle(tmp_path, s.export(spans)))
+    expected = events_of(only_bundle(tmp_path, s.export(spans)))
     for record in ({"data": [as_jaeger(spans)], "total": 0, "errors": None}, as_jaeger(spans)):
         bundle = only_bundle(tmp_path, record, format="jaeger")
-        assert (story(bundle), bundle.result.ingested.format, bundle.result.wall_ms) == (expected, "jaeger", 3000)
-    assert story(only_bundle(tmp_path, {"result": s.export(spans)})) == expected
+        assert (events_of(bundle), bundle.result.ingested.format, bundle.result.wall_ms) == (expected, "jaeger", 3000)
+    assert events_of(only_bundle(tmp_path, {"result": s.export(spans)})) == expected
 
 
 def test_a_bad_span_of_jaegers_spoils_only_its_own_trace(tmp_path):

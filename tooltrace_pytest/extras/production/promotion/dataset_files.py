@@ -16,12 +16,12 @@ from tooltrace_pytest.results.bundles.store import write_file
 from tooltrace_pytest.tasks.dataset_formats import column_key, decoded, separator_of, split_cells
 from tooltrace_pytest.tasks.datasets import Case, read_cases
 
-TABLES = (".csv", ".tsv", ".txt")
-_WRITABLE = (*TABLES, ".json", ".jsonl", ".ndjson", ".yaml", ".yml")
+_TABLES = (".csv", ".tsv", ".txt")
+_WRITABLE = (*_TABLES, ".json", ".jsonl", ".ndjson", ".yaml", ".yml")
 
 
 def existing_cases(path: Path) -> list[Case]:
-    """None, in a file that is new or has only its header."""
+    """Empty for a file that is new or has only its header."""
     if path.suffix.lower() not in _WRITABLE:
         raise UsageError(f"a row can be added only to a file that ends in {', '.join(_WRITABLE)}; save {path} as CSV")
     return read_cases(path, may_be_empty=True) if path.exists() and path.read_bytes().strip() else []
@@ -47,7 +47,7 @@ def append_case(path: Path, values: Mapping[str, Any]) -> Case:
 
 
 def _with_row(text: str, suffix: str, values: Mapping[str, Any]) -> str:
-    if suffix in TABLES:
+    if suffix in _TABLES:
         return _table_with_row(text, separator_of(text) if text else "," if suffix == ".csv" else "\t", values)
     if suffix in (".yaml", ".yml"):
         indent = next((line.partition("-")[0] for line in text.splitlines() if line.lstrip().startswith("- ")), "")
