@@ -2,7 +2,7 @@
 
 import shutil
 
-from tests.extras.probes.servers import EXAMPLE, PATIENT, command
+from tests.extras.probes.servers import EXAMPLE, LONG_TIMEOUT, command
 from tooltrace_pytest.extras.probes.mcp.checks import CHECKS
 
 OTHERS = f"""
@@ -14,10 +14,10 @@ def mcp_server(request):
     return request.cls.server
 
 class TestBroken(McpKit):
-    server, timeout = {command("ping")}, {PATIENT}
+    server, timeout = {command("ping")}, {LONG_TIMEOUT}
 
 class TestStrict(McpKit):
-    server, timeout, strict, revision = {command("tool-descriptions")}, {PATIENT}, True, "2026-07-28"
+    server, timeout, strict, revision = {command("tool-descriptions")}, {LONG_TIMEOUT}, True, "2026-07-28"
 
 class TestAbsent(McpKit):
     server = ["/no/such/program"]

@@ -23,7 +23,7 @@ def schema(**properties):
 
 
 # A fault is named for the check that must find it, and after a colon for its kind.
-SPOILT_RESULTS = {
+RESULT_FAULTS = {
     "opening": ("initialize", lambda result: result["serverInfo"].pop("version")),
     "opening:discovery": ("server/discover", lambda result: result.pop("supportedVersions")),
     "server-info": ("server/discover", lambda result: result.pop("_meta")),
@@ -53,7 +53,7 @@ SPOILT_RESULTS = {
     "endless-pages": ("prompts/list", lambda result: result.update(nextCursor="again")),
 }
 # The error's message, and what is sent in its place.
-SPOILT_ERRORS = {
+ERROR_FAULTS = {
     "unsupported-version": ("Unsupported", {"error": {"code": -32022, "message": "No"}}),
     "required-meta": ("_meta", {"error": {"code": -32600, "message": "No"}}),
     "unknown-method": ("Method", {"result": FINE}),
@@ -98,7 +98,7 @@ class Faulty(bundled["Server"]):
         if self.fault == "endless-pages" and method == "prompts/list":
             params.pop("cursor", None)
         result = copy.deepcopy(super().serve(method, params))
-        spoilt_method, spoil = SPOILT_RESULTS.get(self.fault, (None, None))
+        spoilt_method, spoil = RESULT_FAULTS.get(self.fault, (None, None))
         if method == spoilt_method:
             spoil(result)
         if self.fault == "tool-order" and method == "tools/list":
@@ -119,7 +119,7 @@ class Faulty(bundled["Server"]):
             return {"jsonrpc": "2.0", "id": None, "error": {"code": -32601, "message": "Method not found"}}
         if reply is None:
             return None
-        trigger, replacement = SPOILT_ERRORS.get(self.fault, ("", None))
+        trigger, replacement = ERROR_FAULTS.get(self.fault, ("", None))
         is_its_turn = trigger != "Unknown name" or (method == "prompts/get") == (self.fault == "unknown-prompt")
         if replacement and is_its_turn and reply.get("error", {}).get("message", "").startswith(trigger):
             return {"jsonrpc": "2.0", "id": reply["id"], **replacement}

@@ -8,16 +8,13 @@ from pathlib import Path
 
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
-from click.testing import CliRunner
 
 from tests.extras.probes.faulty import META, STATELESS, Faulty, bundled
-from tests.projects import Finished
-from tooltrace_pytest.cli import main
 from tooltrace_pytest.extras.probes.mcp.target import Target
 
 HERE = Path(__file__).parent
 EXAMPLE = HERE.parents[2] / "docs/examples/mcp-server"
-PATIENT = 120
+LONG_TIMEOUT = 120
 ALLOWED = {"add": {"a": 1, "b": 2}}
 
 
@@ -26,23 +23,20 @@ def command(fault=""):
 
 
 def over_stdio(probe, fault="", *arguments, **settings):
-    return asyncio.run(probe(Target(command(fault), **{"calls": ALLOWED, "timeout": PATIENT, **settings}), *arguments))
+    return asyncio.run(
+        probe(Target(command(fault), **{"calls": ALLOWED, "timeout": LONG_TIMEOUT, **settings}), *arguments)
+    )
 
 
 def over_http(probe, handler, *arguments, **settings):
     async def run():
         async with serving(HttpServer(handler) if isinstance(handler, str) else handler) as url:
-            return await probe(Target(url=url, **{"calls": ALLOWED, "timeout": PATIENT, **settings}), *arguments)
+            return await probe(Target(url=url, **{"calls": ALLOWED, "timeout": LONG_TIMEOUT, **settings}), *arguments)
 
     return asyncio.run(run())
 
 
-def cli(*arguments):
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-    return Finished(result.exit_code, result.stdout, result.stderr)
-
-
-def having(status, report):
+def checks_with(status, report):
     return {each.check for each in report.findings if each.status == status}
 
 

@@ -13,7 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from joserfc import jwk
 
-from tests.extras.probes.servers import cli, having, redirect, serving
+from tests.extras.probes.servers import checks_with, redirect, serving
+from tests.reports.support import cli
 from tooltrace_pytest.extras.probes.a2a.card import check_card
 from tooltrace_pytest.extras.probes.a2a.keys import read_key
 from tooltrace_pytest.extras.probes.a2a.payloads import payloads
@@ -188,6 +189,13 @@ def test_a_key_on_the_command_line_works_and_is_warned_of(check, tmp_path):
     assert check(signed(NEW), None, f"--key-file=k={tmp_path / 'key'}").code == 0
 
 
+@pytest.mark.parametrize("content", ["", "\n", " "])
+def test_an_empty_key_file_is_no_secret(check, tmp_path, content):
+    (tmp_path / "key").write_text(content)
+    done = check(signed(NEW, content.strip("\n")), None, f"--key-file=k={tmp_path / 'key'}")
+    assert (done.code, "is empty" in done.err) == (2, True), done
+
+
 FAULTY = [
     ("fields", without(NEW, "skills")),
     ("fields", {**OLD, "capabilities": {"streaming": "yes"}}),
@@ -237,7 +245,7 @@ def test_a_sites_card_is_fetched_from_the_well_known_path():
             return await check_card(str(url.origin()))
 
     report = asyncio.run(run())
-    assert (report.name, having("failed", report)) == ("Thé", set())
+    assert (report.name, checks_with("failed", report)) == ("Thé", set())
 
 
 def test_a_redirect_to_a_private_address_is_followed_only_if_allowed():
@@ -264,6 +272,6 @@ def test_no_change_to_a_signed_card_breaks_the_checks_or_goes_unreported(card, k
     changed = {**card, key: value}
     assert all(each.model_dump_json() for each in validate_card(changed, []))
     signature = check_signature(changed, entry, {"k": read_key("k", SECRET)})
-    is_default = key in ("securitySchemes",) and not value
+    is_default = key == "securitySchemes" and not value
     assert signature.status != "verified" or is_default
     assert signature.status != "verified_sdk_form" or key in signature.uncovered

@@ -11,31 +11,32 @@ import click
 from tooltrace_pytest.api.errors import missing_extra
 from tooltrace_pytest.commands.options import markdown_option, together
 from tooltrace_pytest.commands.wrapper import AnyAnswer, command
+from tooltrace_pytest.extras.probes.mcp.protocol import (
+    REVISIONS,
+)
 
-_REVISIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28")
 
-
-def _a_number(_context: click.Context, _option: click.Parameter, value: float) -> float:
+def _refuse_nan(_context: click.Context, _option: click.Parameter, value: float) -> float:
     if math.isnan(value):  # It is outside no range.
         raise click.BadParameter("nan is not a number.")
     return value
 
 
-_reach = together(
+_connection_options = together(
     click.option("--header-env", multiple=True, metavar="HEADER=VAR", help="Send this variable as a header."),
     click.option("--allow-private", is_flag=True, help="Reach private addresses that you did not name yourself."),
     click.option(
         "--timeout",
         type=click.FloatRange(0, 3600, min_open=True),
-        callback=_a_number,
+        callback=_refuse_nan,
         default=15,
         metavar="SECONDS",
         help="The longest wait for one answer. [default: 15]",
     ),
 )
-_server = together(
+_server_options = together(
     click.option("--url", metavar="URL", help="A server over Streamable HTTP, in place of a command."),
-    _reach,
+    _connection_options,
     click.argument("command", nargs=-1, metavar="[-- COMMAND...]"),
 )
 
@@ -56,46 +57,46 @@ def _run(work: Coroutine[Any, Any, AnyAnswer]) -> AnyAnswer:
 
 
 @command("mcp-conformance -- python server.py")
-@_server
+@_server_options
 @click.option("--call", multiple=True, metavar="TOOL=JSON", help="Allow calls of this tool, with these arguments.")
-@click.option("--revision", type=click.Choice(_REVISIONS), help="Check only this. [default: each era's newest]")
+@click.option("--revision", type=click.Choice(REVISIONS), help="Check only this. [default: each era's newest]")
 def mcp_conformance(revision: str | None, **server: Any) -> AnyAnswer:
     """Check an MCP server against the protocol.
 
     Exits 5 on a required failure, and not on a recommended one. With no server, checks the bundled fixture.
     """
     from tooltrace_pytest.extras.probes.mcp.conformance import check_conformance
-    from tooltrace_pytest.extras.probes.mcp.target import named_target
+    from tooltrace_pytest.extras.probes.mcp.target import target_from_flags
 
-    return _run(check_conformance(named_target(**server), revision))
+    return _run(check_conformance(target_from_flags(**server), revision))
 
 
 @command("mcp-versions --url http://localhost:8000/mcp")
-@_server
+@_server_options
 @markdown_option
 def mcp_versions(markdown: bool, **server: Any) -> AnyAnswer:
     """See which protocol revisions an MCP server accepts.
 
-    Exits 5 if it agrees to a version that cannot exist.
+    Exits 5 if it agrees to a version that cannot exist, or if that could not be checked.
     """
-    from tooltrace_pytest.extras.probes.mcp.target import named_target
+    from tooltrace_pytest.extras.probes.mcp.target import target_from_flags
     from tooltrace_pytest.extras.probes.mcp.versions import check_versions
 
-    return _run(check_versions(named_target(**server), markdown))
+    return _run(check_versions(target_from_flags(**server), markdown))
 
 
 @command("mcp-fuzz -- python server.py")
-@_server
+@_server_options
 @markdown_option
 def mcp_fuzz(markdown: bool, **server: Any) -> AnyAnswer:
     """Send malformed JSON-RPC to an MCP server of yours.
 
-    Exits 5 if it accepts a must_reject case, crashes or hangs.
+    Exits 5 if it accepts a must_reject case, crashes or hangs, or if no case could be sent.
     """
     from tooltrace_pytest.extras.probes.mcp.fuzz import fuzz
-    from tooltrace_pytest.extras.probes.mcp.target import named_target
+    from tooltrace_pytest.extras.probes.mcp.target import target_from_flags
 
-    return _run(fuzz(named_target(**server), markdown))
+    return _run(fuzz(target_from_flags(**server), markdown))
 
 
 @command("mcp-scan --from .mcp.json")
@@ -105,7 +106,7 @@ def mcp_fuzz(markdown: bool, **server: Any) -> AnyAnswer:
 @click.option("--registry", metavar="URL", help="A registry's list of servers. Only its URLs are used.")
 @click.option("--limit", type=click.IntRange(1), default=200, metavar="N", help="Registry entries. [default: 200]")
 @click.option("--concurrency", type=click.IntRange(1, 64), default=4, metavar="N", help="Servers at once. [default: 4]")
-@_reach
+@_connection_options
 @markdown_option
 def mcp_scan(**options: Any) -> AnyAnswer:
     """Score many MCP servers of yours, worst first.

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, computed_field
 
-from tooltrace_pytest.api.answers import Answer
+from tooltrace_pytest.api.answers import Answer, table
 from tooltrace_pytest.api.text import clip, code_span, first_few, markdown_table, one_line
 
 Level = Literal["required", "recommended"]
@@ -38,15 +38,15 @@ class Finding(BaseModel):
 
 
 class ProbeAnswer(Answer):
-    """The base of the probes' answers. `ok` decides the exit code."""
+    """The base of the probes' answers. `is_ok` decides the exit code."""
 
-    def is_sound(self) -> bool:
+    def is_ok(self) -> bool:
         raise NotImplementedError
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def ok(self) -> bool:
-        return self.is_sound()
+        return self.is_ok()
 
     def exit_code(self) -> int:
         return 0 if self.ok else 5
@@ -68,16 +68,19 @@ def quoted(value: Any) -> str:
         return "a deeply nested value"
 
 
-def some_of(items: Iterable[str]) -> str:
+def short_list(items: Iterable[str]) -> str:
+    """The first five that differ, and a count of the rest."""
     return "; ".join(first_few(list(dict.fromkeys(items)), 5))
 
 
-def quoted_table(headings: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> list[str]:
-    """A Markdown table whose cells are someone else's text."""
-    return markdown_table(headings, (map(_inert, row) for row in rows))
+def table_lines(headings: tuple[str, ...], rows: Iterable[tuple[str, ...]], *, markdown: bool) -> Iterable[str]:
+    """The cells are someone else's text, so in Markdown none may become a link, a mention or HTML."""
+    return (
+        markdown_table(headings, (map(_markdown_cell, row) for row in rows)) if markdown else table([headings, *rows])
+    )
 
 
-def _inert(cell: str) -> str:
+def _markdown_cell(cell: str) -> str:
     text = one_line(cell, 600)
     if re.fullmatch(r"[\w ,%-]*", text) and not re.search(r"\b_", text):
         return text

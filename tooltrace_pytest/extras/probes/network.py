@@ -2,10 +2,8 @@
 
 import asyncio
 import ipaddress
-import os
-import re
 import socket
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -17,7 +15,6 @@ from tooltrace_pytest.api.versions import FRAMEWORK_VERSION
 from tooltrace_pytest.extras.probes.documents import MAX_BYTES
 from tooltrace_pytest.models.endpoint import Endpoint
 
-HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _MAX_REDIRECTS = 5
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 _IPV6_UNICAST = ipaddress.ip_network("2000::/3")
@@ -30,7 +27,7 @@ class Unreachable(ToolTraceError):
 
 
 class PrivateAddress(Unreachable):
-    """The guard refused a connection."""
+    """A connection was refused because its address is private."""
 
 
 def is_public(address: str) -> bool:
@@ -42,14 +39,14 @@ def is_public(address: str) -> bool:
     return ip.is_global and not ip.is_multicast and not any(ip in each for each in _INTERNAL)
 
 
-def is_local(url: URL) -> bool:
+def is_loopback_url(url: URL) -> bool:
     try:
         return ipaddress.ip_address(url.host or "").is_loopback
     except ValueError:
         return url.host == "localhost"
 
 
-def web_url(text: str, base: URL | None = None) -> URL:
+def http_url(text: str, base: URL | None = None) -> URL:
     try:
         url = URL(text.strip()) if base is None else base.join(URL(text))
         if url.scheme in ("http", "https") and url.host and url.host.encode("idna") and url.port:
@@ -63,43 +60,11 @@ def without_secrets(url: URL) -> str:
     return str(url.with_user(None).with_query(None))
 
 
-def variable(name: str, flag: str) -> str:
-    if not re.fullmatch(r"[A-Za-z_]\w*", name):
-        raise UsageError(f"{flag} takes the name of a variable, not its value")
-    if not (value := os.environ.get(name, "")).strip():
-        raise UsageError(f"the environment variable that {flag} names is unset or empty")
-    return value
-
-
-def split_pairs(pairs: Iterable[str], flag: str, form: str) -> dict[str, str]:
-    parts = [pair.partition("=") for pair in pairs]
-    if not all(name and value for name, _, value in parts):
-        raise UsageError(f"{flag} takes {form}")
-    return {name: value for name, _, value in parts}
-
-
-def headers_from(header_env: Iterable[str]) -> dict[str, str]:
-    """Each header with the value of the variable named for it. A bare token in Authorization is a bearer token."""
-    headers = {}
-    for name, source in split_pairs(header_env, "--header-env", "HEADER=VARIABLE").items():
-        value = variable(source, f"--header-env {name}").strip()
-        headers[name] = f"Bearer {value}" if name.lower() == "authorization" and " " not in value else value
-    return sendable(headers)
-
-
-def sendable(headers: dict[str, str]) -> dict[str, str]:
-    for name, value in headers.items():
-        if not HEADER_NAME.fullmatch(name):
-            raise UsageError("a header's name may hold no space, colon or other separator")
-        if not (value.isascii() and value.isprintable()):
-            raise UsageError(f"the value for {name} holds characters that no header has")
-    return headers
-
-
 class OriginClient:
     """Requests to one origin, which alone gets the credentials.
 
-    Only an origin that the user named may be private: not a `fetched` one, and not where a redirect leads.
+    Only an origin that the user named may be private: not one that was `fetched` from a registry, and not where a
+    redirect leads.
     """
 
     def __init__(
@@ -127,7 +92,7 @@ class OriginClient:
                     yield response
                     return
                 try:
-                    url = web_url(response.headers["Location"], url)
+                    url = http_url(response.headers["Location"], url)
                 except UsageError:
                     raise Unreachable("it redirects to something that is not an http or https URL") from None
         raise Unreachable(f"it redirects more than {_MAX_REDIRECTS} times")
@@ -143,7 +108,7 @@ class OriginClient:
                     if len(content) > MAX_BYTES:
                         raise Unreachable(f"it is larger than {MAX_BYTES:,} bytes")
         except (Unreachable, aiohttp.ClientError, OSError) as error:
-            why = f"no answer within {timeout:g} s" if isinstance(error, TimeoutError) else describe(error)
+            why = f"no answer within {timeout:g} s" if isinstance(error, TimeoutError) else describe_error(error)
             raise Unreachable(f"cannot fetch {without_secrets(url)}: {why}") from None
         return bytes(content)
 
@@ -182,8 +147,8 @@ class OriginClient:
                 auto_decompress=False,
                 headers={"User-Agent": f"tooltrace-pytest/{FRAMEWORK_VERSION}", "Accept-Encoding": "identity"},
             )
-            # A proxy would resolve the name out of the guard's sight.
-            self._clients[origin] = client, None if guarded or is_local(url) else endpoint.proxy
+            # A proxy would resolve the name itself, so the address could not be checked.
+            self._clients[origin] = client, None if guarded or is_loopback_url(url) else endpoint.proxy
         return self._clients[origin]
 
     def _public_socket(self, target: tuple[Any, ...]) -> socket.socket:
@@ -195,7 +160,7 @@ class OriginClient:
         return socket.socket(family, kind, protocol)
 
 
-def describe(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
     """aiohttp's own messages quote the URL, with any key in it."""
     match error:
         case aiohttp.ClientConnectorCertificateError():

@@ -1,4 +1,4 @@
-"""`a2a-card`: a card's form and its provenance, kept apart."""
+"""`a2a-card`: whether a card conforms and, separately, who signed it."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import aclosing
@@ -8,11 +8,12 @@ from pydantic import Field, computed_field
 
 from tooltrace_pytest.api.text import one_line
 from tooltrace_pytest.extras.probes.a2a.keys import read_key
-from tooltrace_pytest.extras.probes.a2a.signatures import Signature, check_signature, entries_of, header_of
+from tooltrace_pytest.extras.probes.a2a.signatures import Signature, check_signature, header_of, signature_entries
 from tooltrace_pytest.extras.probes.a2a.validation import validate_card, version_of
+from tooltrace_pytest.extras.probes.credentials import secret_in_env, split_pairs
 from tooltrace_pytest.extras.probes.documents import parse_object, read_file, read_text
 from tooltrace_pytest.extras.probes.findings import Finding, ProbeAnswer, tally
-from tooltrace_pytest.extras.probes.network import OriginClient, split_pairs, variable, web_url, without_secrets
+from tooltrace_pytest.extras.probes.network import OriginClient, http_url, without_secrets
 from tooltrace_pytest.models.parts import text_in
 from tooltrace_pytest.models.replies import Json
 
@@ -56,7 +57,7 @@ class CardReport(ProbeAnswer):
         if self.has_keys and self.provenance in ("unsigned", "no_key", "no_verifier"):
             yield "you gave a key, and no signature was verified with it"
 
-    def is_sound(self) -> bool:
+    def is_ok(self) -> bool:
         """With a key, an unsigned card fails too: otherwise removing the signature would get any card through."""
         is_trusted = self.provenance in _VERIFIED if self.has_keys else self.provenance not in ("refused", "invalid")
         return self.conforms and is_trusted
@@ -71,12 +72,12 @@ async def check_card(
 ) -> CardReport:
     texts = split_pairs(key, "--key", "KID=SECRET")
     for kid, holder in split_pairs(key_env, "--key-env", "KID=ENV_VAR").items():
-        texts[kid] = variable(holder, f"--key-env {kid}")
+        texts[kid] = secret_in_env(holder, "--key-env", kid)
     for kid, path in split_pairs(key_file, "--key-file", "KID=FILE").items():
         texts[kid] = read_text(Path(path)).rstrip("\r\n")
     keys = {kid: read_key(kid, text) for kid, text in texts.items()}
     source, card = await _load(source, allow_private)
-    entries = entries_of(card)
+    entries = signature_entries(card)
     name = text_in(card, "name")
     return CardReport(
         source=one_line(source, 1000),
@@ -91,7 +92,7 @@ async def check_card(
 async def _load(source: str, allow_private: bool) -> tuple[str, Json]:
     if "://" not in source:
         return source, parse_object(read_file(Path(source)), source)
-    url = web_url(source)
+    url = http_url(source)
     url = url.with_path(_WELL_KNOWN) if url.path == "/" else url
     async with aclosing(OriginClient(url, {}, allow_private=allow_private)) as client:
         return without_secrets(url), parse_object(await client.fetch(url, _FETCH_SECONDS), without_secrets(url))

@@ -15,17 +15,19 @@ _KEY_MATERIAL = re.compile(r"-----BEGIN |^(?:ssh-|ecdsa-sha2-)|^M[A-Za-z0-9+/\s]
 
 def read_key(kid: str, text: str) -> jwk.Key:
     """A PEM, a JWK, a JWK set or a secret. What looks like a public key is never taken for a secret."""
-    bare = text.strip().removeprefix("\ufeff")
+    stripped = text.strip().removeprefix("\ufeff")
+    if not stripped.strip():  # Anyone could sign with it.
+        raise UsageError(f"the key for {kid!r} is empty")
     try:
         with warnings.catch_warnings(action="ignore", category=SecurityWarning):
-            if bare.startswith(("{", "[")) or '"kty"' in bare:
-                document = json.loads(bare)
+            if stripped.startswith(("{", "[")) or '"kty"' in stripped:
+                document = json.loads(stripped)
                 if "keys" in document:
                     (document,) = (each for each in document["keys"] if each.get("kid") == kid)
                 return jwk.import_key(dict(document))
-            if not _KEY_MATERIAL.search(bare):
+            if not _KEY_MATERIAL.search(stripped):
                 return jwk.OctKey.import_key(text.encode(errors="surrogateescape"))
-            key = jwk.import_key(bare.replace("\\n", "\n"))  # As .env files hold a PEM.
+            key = jwk.import_key(stripped.replace("\\n", "\n"))  # As .env files hold a PEM.
             if not isinstance(key, jwk.OctKey):
                 return key
     except (JoseError, ValueError, KeyError, TypeError, AttributeError, RecursionError):

@@ -10,7 +10,7 @@ import rfc8785
 from pydantic import ValidationError
 
 from tooltrace_pytest.extras.probes.a2a.models import Card10
-from tooltrace_pytest.extras.probes.a2a.validation import NEW, version_of
+from tooltrace_pytest.extras.probes.a2a.validation import V1_0, version_of
 from tooltrace_pytest.models.parts import object_in
 from tooltrace_pytest.models.replies import Json
 
@@ -32,10 +32,10 @@ def payloads(card: Json) -> list[Payload]:
     """Raises `ValueError` if the card has no canonical form."""
     written = {key: value for key, value in card.items() if key != "signatures"}
     found = [Payload("as_written", rfc8785.dumps(written), [])]
-    if version_of(card) != NEW:
+    if version_of(card) != V1_0:
         kept = _without_blanks(_without_old_defaults(written)) or {}
         content = json.dumps(kept, separators=(",", ":"), sort_keys=True).encode()
-        return [*found, Payload("a2a_sdk", content, list(_lost(written, kept)))]
+        return [*found, Payload("a2a_sdk", content, list(_dropped_paths(written, kept)))]
     known = written
     with suppress(ValidationError):  # A malformed card may still be signed.
         known = Card10.model_validate(written, extra="ignore").model_dump(exclude_defaults=True)
@@ -46,7 +46,7 @@ def payloads(card: Json) -> list[Payload]:
     added = sorted(key for key in kept if kept[key] != known.get(key))
     return [
         *found,
-        Payload("a2a_sdk", rfc8785.dumps(kept), list(_lost(written, kept))),
+        Payload("a2a_sdk", rfc8785.dumps(kept), list(_dropped_paths(written, kept))),
         Payload("a2a_sdk", rfc8785.dumps(known), added, is_partial=True),
     ]
 
@@ -69,12 +69,12 @@ def _without_old_defaults(card: Json) -> Json:
     return kept | ({"securitySchemes": schemes} if schemes else {})
 
 
-def _lost(whole: Any, kept: Any, path: str = "") -> Iterator[str]:
+def _dropped_paths(whole: Any, kept: Any, path: str = "") -> Iterator[str]:
     if isinstance(whole, dict):
         for key, value in whole.items():
-            yield from _lost(value, kept[key], f"{path}{key}.") if key in kept else [f"{path}{key}"]
+            yield from _dropped_paths(value, kept[key], f"{path}{key}.") if key in kept else [f"{path}{key}"]
     elif isinstance(whole, list):
         survivors = iter(kept)
         for index, value in enumerate(whole):
-            is_lost = _without_blanks(value) is None
-            yield from [f"{path}{index}"] if is_lost else _lost(value, next(survivors), f"{path}{index}.")
+            is_dropped = _without_blanks(value) is None
+            yield from [f"{path}{index}"] if is_dropped else _dropped_paths(value, next(survivors), f"{path}{index}.")

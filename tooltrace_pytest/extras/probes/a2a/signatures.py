@@ -14,7 +14,7 @@ from tooltrace_pytest.api.errors import UsageError
 from tooltrace_pytest.api.text import one_line
 from tooltrace_pytest.extras.probes.a2a.payloads import Form, Payload, payloads
 from tooltrace_pytest.extras.probes.documents import MAX_BYTES, parse_object
-from tooltrace_pytest.extras.probes.findings import some_of
+from tooltrace_pytest.extras.probes.findings import short_list
 from tooltrace_pytest.models.parts import text_in
 from tooltrace_pytest.models.replies import Json
 
@@ -39,7 +39,7 @@ class _Registry(jws.JWSRegistry):
     max_payload_length = 4 * MAX_BYTES
 
 
-def entries_of(card: Json) -> list[Any]:
+def signature_entries(card: Json) -> list[Any]:
     listed = card.get("signatures") or []
     entries = listed if isinstance(listed, list) else [listed]
     if len(entries) > _MAX_SIGNATURES:
@@ -93,11 +93,11 @@ def check_signature(card: Json, entry: Any, keys: Mapping[str, jwk.Key]) -> Sign
         return verdict("invalid", "the card has changed since it was signed, or the key is not the signer's")
     if signed.is_partial:
         return verdict(
-            "invalid", f"fields that are not of 1.0 were added after signing, at {some_of(signed.uncovered)}"
+            "invalid", f"fields that are not of 1.0 were added after signing, at {short_list(signed.uncovered)}"
         )
     if signed.form != "a2a_sdk":
         return verdict("verified", "it matches your key", signed)
-    left_out = f", which leaves out {some_of(signed.uncovered)}" if signed.uncovered else ""
+    left_out = f", which leaves out {short_list(signed.uncovered)}" if signed.uncovered else ""
     why = f"it matches your key only in a2a-sdk's own canonical form{left_out}"
     return verdict("verified_sdk_form", f"{why}. Other verifiers may reject it", signed)
 

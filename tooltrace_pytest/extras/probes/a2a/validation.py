@@ -9,30 +9,33 @@ from pydantic import ValidationError
 
 from tooltrace_pytest.api.text import one_line
 from tooltrace_pytest.extras.probes.a2a.models import Card03, Card10
-from tooltrace_pytest.extras.probes.findings import Finding, Level, Status, quoted, some_of
+from tooltrace_pytest.extras.probes.findings import Finding, Level, Status, quoted, short_list
 from tooltrace_pytest.models.parts import object_in
 from tooltrace_pytest.models.replies import Json
 
-OLD, NEW = "0.3", "1.0"
-_PAGES = {OLD: "https://a2a-protocol.org/v0.3.0/specification/", NEW: "https://a2a-protocol.org/v1.0.0/specification/"}
-_CARD = {OLD: "55-agentcard-object-structure", NEW: "441-agentcard"}
-_SKILL = {OLD: "554-agentskill-object", NEW: "445-agentskill"}
-_INTERFACES = {OLD: "561-main-url-and-preferred-transport", NEW: "831-supported-interfaces-declaration"}
-_TLS = {OLD: "41-transport-security", NEW: "71-protocol-security"}
-_PRESENCE = {NEW: "57-field-presence-and-optionality"}
-_HEADER = {NEW: "842-signature-format"}
+V0_3, V1_0 = "0.3", "1.0"
+_PAGES = {
+    V0_3: "https://a2a-protocol.org/v0.3.0/specification/",
+    V1_0: "https://a2a-protocol.org/v1.0.0/specification/",
+}
+_CARD = {V0_3: "55-agentcard-object-structure", V1_0: "441-agentcard"}
+_SKILL = {V0_3: "554-agentskill-object", V1_0: "445-agentskill"}
+_INTERFACES = {V0_3: "561-main-url-and-preferred-transport", V1_0: "831-supported-interfaces-declaration"}
+_TLS = {V0_3: "41-transport-security", V1_0: "71-protocol-security"}
+_PRESENCE = {V1_0: "57-field-presence-and-optionality"}
+_HEADER = {V1_0: "842-signature-format"}
 
 
 def version_of(card: Json) -> str:
-    return OLD if "supportedInterfaces" not in card and card.keys() & {"url", "protocolVersion"} else NEW
+    return V0_3 if "supportedInterfaces" not in card and card.keys() & {"url", "protocolVersion"} else V1_0
 
 
 def validate_card(card: Json, headers: list[Json]) -> list[Finding]:
     """`headers` are the protected headers of its signatures."""
     version = version_of(card)
 
-    def judge(check: str, level: Level, anchors: dict[str, str], rule: str, faults: Iterable[str] | None) -> Finding:
-        detail = one_line(some_of(faults or ()), 1000) or None
+    def finding(check: str, level: Level, anchors: dict[str, str], rule: str, faults: Iterable[str] | None) -> Finding:
+        detail = one_line(short_list(faults or ()), 1000) or None
         status: Status = "failed" if detail else "passed"
         if faults is None or version not in anchors:
             status, detail = "not_applicable", None
@@ -44,29 +47,35 @@ def validate_card(card: Json, headers: list[Json]) -> list[Finding]:
 
     signed = headers or None
     return [
-        judge("fields", "required", _CARD, "Required fields are present, and each has its type.", _fields(card)),
-        judge("interfaces", "required", _INTERFACES, "The card says where the agent is.", _interfaces(card)),
+        finding("fields", "required", _CARD, "Required fields are present, and each has its type.", _fields(card)),
+        finding("interfaces", "required", _INTERFACES, "The card says where the agent is.", _interfaces(card)),
         # Required in the prose, but not in the schema.
-        judge(
+        finding(
             "preferred-transport",
             "recommended",
-            {OLD: _INTERFACES[OLD]},
+            {V0_3: _INTERFACES[V0_3]},
             "The card names the transport at its url.",
             [] if card.get("preferredTransport") else ["preferredTransport is missing"],
         ),
-        judge("https", "recommended", _TLS, "In production, the agent is reached over HTTPS.", _plain_http(card)),
+        finding("https", "recommended", _TLS, "In production, the agent is reached over HTTPS.", _plain_http(card)),
         # A MUST that the specification's own example of signing breaks.
-        judge("empty-lists", "recommended", _PRESENCE, "Required lists are not empty.", _empty_lists(card)),
-        judge("skill-ids", "recommended", _SKILL, "Each skill has an id of its own.", _repeated_ids(card)),
-        judge("security-names", "recommended", _CARD, "Each scheme that is asked for is defined.", _undefined(card)),
-        judge(
+        finding("empty-lists", "recommended", _PRESENCE, "Required lists are not empty.", _empty_lists(card)),
+        finding("skill-ids", "recommended", _SKILL, "Each skill has an id of its own.", _repeated_ids(card)),
+        finding(
+            "security-names",
+            "recommended",
+            _CARD,
+            "Each scheme that is asked for is defined.",
+            _undefined_schemes(card),
+        ),
+        finding(
             "signature-header",
             "required",
             _HEADER,
             "A protected header holds alg and kid.",
             signed and [f"one has no {key}" for each in headers for key in ("alg", "kid") if not each.get(key)],
         ),
-        judge(
+        finding(
             "signature-type",
             "recommended",
             _HEADER,
@@ -83,7 +92,7 @@ def _objects(parent: Json, key: str) -> list[Json]:
 
 def _fields(card: Json) -> Iterator[str]:
     try:
-        (Card03 if version_of(card) == OLD else Card10).model_validate(card)
+        (Card03 if version_of(card) == V0_3 else Card10).model_validate(card)
     except ValidationError as error:
         for each in error.errors():
             problem = {"missing": "is missing", "model_type": "should be an object"}.get(each["type"])
@@ -92,7 +101,7 @@ def _fields(card: Json) -> Iterator[str]:
 
 def _addresses(card: Json) -> list[tuple[str, Any]]:
     listed = _objects(card, "supportedInterfaces")
-    if version_of(card) == OLD:
+    if version_of(card) == V0_3:
         listed = [{"url": card.get("url"), "transport": card.get("preferredTransport", "JSONRPC")}]
         listed += _objects(card, "additionalInterfaces")
     found = [(each.get("url"), each.get("protocolBinding", each.get("transport"))) for each in listed]
@@ -128,9 +137,9 @@ def _repeated_ids(card: Json) -> Iterator[str]:
     return (f"{quoted(name)} is used {count} times" for name, count in ids.items() if count > 1)
 
 
-def _undefined(card: Json) -> Iterator[str]:
+def _undefined_schemes(card: Json) -> Iterator[str]:
     for owner in (card, *_objects(card, "skills")):
         newer = [object_in(each, "schemes") for each in _objects(owner, "securityRequirements")]
-        for names in _objects(owner, "security") if version_of(card) == OLD else newer:
+        for names in _objects(owner, "security") if version_of(card) == V0_3 else newer:
             for name in sorted(names.keys() - object_in(card, "securitySchemes").keys()):
                 yield f"{quoted(name)} is not in securitySchemes"

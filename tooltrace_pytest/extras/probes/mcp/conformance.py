@@ -6,7 +6,9 @@ from tooltrace_pytest.extras.probes.findings import Finding, ProbeAnswer, tally
 from tooltrace_pytest.extras.probes.mcp.checks import CHECKS, OPENING
 from tooltrace_pytest.extras.probes.mcp.checks.base import Check, NotApplicable, NotRun, Outcome, Probe
 from tooltrace_pytest.extras.probes.mcp.eras import EraConnection, in_each_era
-from tooltrace_pytest.extras.probes.mcp.session import HANDSHAKES
+from tooltrace_pytest.extras.probes.mcp.protocol import (
+    LAST_HANDSHAKE,
+)
 from tooltrace_pytest.extras.probes.mcp.target import Target
 from tooltrace_pytest.extras.probes.mcp.transport import TooMuchOutput, Unanswered
 from tooltrace_pytest.extras.probes.network import Unreachable
@@ -19,7 +21,7 @@ class Conformance(ProbeAnswer):
     not_spoken: dict[str, str]
     findings: list[Finding]
 
-    def is_sound(self) -> bool:
+    def is_ok(self) -> bool:
         return not any(each.is_violation for each in self.findings)
 
     def lines(self) -> Iterator[str]:
@@ -33,22 +35,22 @@ class Conformance(ProbeAnswer):
 
 
 async def check_conformance(target: Target, revision: str | None = None) -> Conformance:
-    visited = await in_each_era(target, _run_checks, revision)
-    if revision and visited.results and revision not in visited.results:
-        visited.not_spoken[revision] = f"it negotiated {next(iter(visited.results))}"
-    if revision and not visited.results:
-        raise Unreachable(f"{target.label} does not speak {revision}: {visited.why_not()}")
-    findings = [finding for found in visited.results.values() for finding in found] or [
-        each.finding(HANDSHAKES[-1], "failed", visited.why_not())
+    eras = await in_each_era(target, _run_checks, revision)
+    if revision and eras.results and revision not in eras.results:
+        eras.not_spoken[revision] = f"it negotiated {next(iter(eras.results))}"
+    if revision and not eras.results:
+        raise Unreachable(f"{target.label} does not speak {revision}: {eras.why_not_spoken()}")
+    findings = [finding for found in eras.results.values() for finding in found] or [
+        each.finding(LAST_HANDSHAKE, "failed", eras.why_not_spoken())
         if each is OPENING
-        else each.finding(HANDSHAKES[-1], "not_run", "no conversation could be opened")
+        else each.finding(LAST_HANDSHAKE, "not_run", "no conversation could be opened")
         for each in CHECKS
     ]
     return Conformance(
         server=target.label,
         transport=target.transport,
-        revisions=list(visited.results),
-        not_spoken=visited.not_spoken,
+        revisions=list(eras.results),
+        not_spoken=eras.not_spoken,
         findings=findings,
     )
 
@@ -61,7 +63,7 @@ async def _run_checks(era: EraConnection) -> list[Finding]:
             await _run(check, probe)
             findings.append(check.finding(era.revision, "passed"))
         except Outcome as outcome:
-            findings.append(check.finding(era.revision, outcome.status, era.target.shown(str(outcome))))
+            findings.append(check.finding(era.revision, outcome.status, era.target.redacted(str(outcome))))
     return findings
 
 

@@ -5,7 +5,8 @@ from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from tooltrace_pytest.extras.probes.mcp.session import HANDSHAKES, STATELESS, Reply, Session, connect
+from tooltrace_pytest.extras.probes.mcp.protocol import HANDSHAKES, STATELESS
+from tooltrace_pytest.extras.probes.mcp.session import Reply, Session, connect
 from tooltrace_pytest.extras.probes.mcp.target import Target
 from tooltrace_pytest.extras.probes.mcp.transport import Unanswered
 from tooltrace_pytest.extras.probes.network import PrivateAddress, Unreachable
@@ -53,7 +54,7 @@ class EraConnection:
         reply = await session.handshake()
         if not (speaks_stateless(reply) if stateless else reply.succeeded):
             raise RevisionDeclined(str(reply))
-        await session.confirm()
+        await session.send_initialized()
         self.sessions.append(session)
         self._is_open = True
 
@@ -61,7 +62,7 @@ class EraConnection:
         """The open session, reconnected if need be. Raises `Unreachable` after too many failures."""
         while not self._is_open:
             if len(self.failures) >= _MAX_FAILURES:
-                raise Unreachable(f"given up after {_MAX_FAILURES} setbacks, the last being: {self.failures[-1]}")
+                raise Unreachable(f"given up after {_MAX_FAILURES} failures, the last being: {self.failures[-1]}")
             try:
                 await self.open()
             except (RevisionDeclined, Unanswered, Unreachable) as error:
@@ -69,6 +70,7 @@ class EraConnection:
         return self.sessions[-1]
 
     async def drop(self, failure: Exception) -> None:
+        """Close the session, and count a failure."""
         self.failures.append(str(failure))
         await self.aclose()
 
@@ -82,7 +84,7 @@ class EraResults(Generic[T]):
     results: dict[str, T] = field(default_factory=dict)
     not_spoken: dict[str, str] = field(default_factory=dict)
 
-    def why_not(self) -> str:
+    def why_not_spoken(self) -> str:
         newest = list(self.not_spoken.items())[:2]
         return "; ".join(f"{'server/discover' if each == STATELESS else 'initialize'}: {why}" for each, why in newest)
 
@@ -94,8 +96,8 @@ async def in_each_era(
 
     Raises `Unreachable` if the server could not be reached in any.
     """
-    visited = EraResults[T]()
-    obstacle = None
+    eras = EraResults[T]()
+    unreachable = None
     for asked in [only] if only else [STATELESS, *reversed(HANDSHAKES)]:
         async with aclosing(EraConnection(target, asked)) as era:
             try:
@@ -103,15 +105,15 @@ async def in_each_era(
             except PrivateAddress:
                 raise
             except (RevisionDeclined, Unanswered, Unreachable) as error:
-                visited.not_spoken[asked] = target.shown(str(error))
-                obstacle = visited.not_spoken[asked] if isinstance(error, Unreachable) else None
+                eras.not_spoken[asked] = target.redacted(str(error))
+                unreachable = eras.not_spoken[asked] if isinstance(error, Unreachable) else None
                 # The specification's own example refuses a revision where it should offer another.
-                try_older = isinstance(error, RevisionDeclined) and not visited.results
+                try_older = isinstance(error, RevisionDeclined) and not eras.results
             else:
-                visited.results[era.revision] = await work(era)
+                eras.results[era.revision] = await work(era)
                 try_older = False
         if asked != STATELESS and not try_older:
             break
-    if obstacle and not visited.results:
-        raise Unreachable(f"{target.label} could not be checked: {obstacle}")
-    return visited
+    if unreachable and not eras.results:
+        raise Unreachable(f"{target.label} could not be checked: {unreachable}")
+    return eras

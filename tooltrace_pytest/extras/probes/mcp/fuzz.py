@@ -6,8 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, computed_field
 
-from tooltrace_pytest.api.answers import table
-from tooltrace_pytest.extras.probes.findings import ProbeAnswer, quoted, quoted_table
+from tooltrace_pytest.extras.probes.findings import ProbeAnswer, quoted, table_lines
 from tooltrace_pytest.extras.probes.mcp.eras import EraConnection, in_each_era
 from tooltrace_pytest.extras.probes.mcp.malformed import CASES, Case, Severity
 from tooltrace_pytest.extras.probes.mcp.session import Session, raise_if_blocked
@@ -55,14 +54,14 @@ class FuzzReport(ProbeAnswer):
     not_spoken: dict[str, str]
     markdown: bool = Field(False, exclude=True)
 
-    def is_sound(self) -> bool:
-        return not any(each.fails for each in self.cases)
+    def is_ok(self) -> bool:
+        return any(each.verdict != "not_run" for each in self.cases) and not any(each.fails for each in self.cases)
 
     def lines(self) -> Iterator[str]:
         rows = [
             (each.revision, each.case, each.severity, each.behaviour, each.verdict, each.detail) for each in self.cases
         ]
-        yield from quoted_table(_HEADINGS, rows) if self.markdown else table([_HEADINGS, *rows])
+        yield from table_lines(_HEADINGS, rows, markdown=self.markdown)
         yield ""
         counts = Counter(each.verdict for each in self.cases)
         yield ", ".join(f"{count} {verdict.replace('_', ' ')}" for verdict, count in counts.most_common())
@@ -74,30 +73,30 @@ class FuzzReport(ProbeAnswer):
 
 
 async def fuzz(target: Target, markdown: bool = False) -> FuzzReport:
-    visited = await in_each_era(target, _send_cases)
-    if not visited.results:
-        raise Unreachable(f"{target.label} could not be checked: {visited.why_not()}")
-    cases = [reaction for found in visited.results.values() for reaction in found]
+    eras = await in_each_era(target, _send_cases)
+    if not eras.results:
+        raise Unreachable(f"{target.label} could not be checked: {eras.why_not_spoken()}")
+    cases = [result for found in eras.results.values() for result in found]
     return FuzzReport(
-        server=target.label, transport=target.transport, cases=cases, not_spoken=visited.not_spoken, markdown=markdown
+        server=target.label, transport=target.transport, cases=cases, not_spoken=eras.not_spoken, markdown=markdown
     )
 
 
 async def _send_cases(era: EraConnection) -> list[CaseResult]:
-    reactions = []
+    results = []
     for case in CASES:
         behaviour, detail = await _send(case, era)
-        reactions.append(
+        results.append(
             CaseResult(
                 case=case.name,
                 severity=case.severity,
                 clause=case.clause.format(revision=era.revision),
                 revision=era.revision,
                 behaviour=behaviour,
-                detail=era.target.shown(detail),
+                detail=era.target.redacted(detail),
             )
         )
-    return reactions
+    return results
 
 
 async def _send(case: Case, era: EraConnection) -> tuple[Behaviour, str]:

@@ -23,7 +23,7 @@ class Case:
     severity: Severity
     clause: str
     corrupt: Callable[[Json], Any]
-    """Turns a sound request into what is sent: bytes as they are, anything else as JSON."""
+    """Turns a valid request into what is sent: bytes as they are, anything else as JSON."""
     call: Json | None = field(default=None, kw_only=True)
     """Start from a tools/call with these params, and not from a harmless request."""
 
@@ -44,7 +44,7 @@ def _without(key: str) -> Callable[[Json], Json]:
     return lambda request: {name: value for name, value in request.items() if name != key}
 
 
-def _holding(raw: bytes) -> Callable[[Json], bytes]:
+def _with_raw_param(raw: bytes) -> Callable[[Json], bytes]:
     return lambda request: _text(request | {"params": {**request.get("params", {}), "x": "@"}}).replace(b'"@"', raw)
 
 
@@ -52,8 +52,8 @@ CASES = [
     Case("not-json", "must_reject", _PARSING, lambda _: b"this is not JSON"),
     Case("truncated-json", "must_reject", _PARSING, lambda request: _text(request)[:-1]),
     Case("trailing-text", "should_reject", _PARSING, lambda request: _text(request) + b" and more"),
-    Case("not-a-number", "should_reject", _PARSING, _holding(b"NaN")),
-    Case("invalid-utf8", "should_reject", _MCP + "basic/transports", _holding(b'"\xff\xfe"')),
+    Case("not-a-number", "should_reject", _PARSING, _with_raw_param(b"NaN")),
+    Case("invalid-utf8", "should_reject", _MCP + "basic/transports", _with_raw_param(b'"\xff\xfe"')),
     Case("bare-number", "must_reject", _REQUEST, lambda _: 42),
     Case("bare-null", "must_reject", _REQUEST, lambda _: None),
     Case("empty-object", "must_reject", _REQUEST, lambda _: {}),
@@ -75,10 +75,10 @@ CASES = [
     ),
     Case("unknown-member", "may_reject", _REQUEST, _with(unknown=True)),
     Case("batch", "may_reject", _BATCH, lambda request: [request]),
-    Case("lone-surrogate", "may_reject", _PARSING, _holding(b'"\\ud800"')),
-    Case("huge-number", "may_reject", _PARSING, _holding(b"9" * 5000)),
-    Case("deep-nesting", "may_reject", _PARSING, _holding(b"[" * 5000 + b"]" * 5000)),
-    Case("long-string", "may_reject", _PARSING, _holding(b'"' + b"x" * 2**18 + b'"')),
+    Case("lone-surrogate", "may_reject", _PARSING, _with_raw_param(b'"\\ud800"')),
+    Case("huge-number", "may_reject", _PARSING, _with_raw_param(b"9" * 5000)),
+    Case("deep-nesting", "may_reject", _PARSING, _with_raw_param(b"[" * 5000 + b"]" * 5000)),
+    Case("long-string", "may_reject", _PARSING, _with_raw_param(b'"' + b"x" * 2**18 + b'"')),
     Case("fractional-id", "should_reject", _MCP + "basic#requests", _with(id=0.5)),
     Case("object-id", "must_reject", _REQUEST, _with(id={"a": 1})),
     Case("null-id", "must_reject", _MCP + "basic#requests", _with(id=None)),

@@ -1,4 +1,4 @@
-"""The kit for MCP servers."""
+"""`McpKit`: the conformance checks as pytest items."""
 
 import asyncio
 import os
@@ -12,7 +12,7 @@ from tooltrace_pytest.api.errors import ToolTraceError
 from tooltrace_pytest.extras.probes.findings import Finding
 from tooltrace_pytest.extras.probes.mcp.checks import CHECKS
 from tooltrace_pytest.extras.probes.mcp.conformance import check_conformance
-from tooltrace_pytest.extras.probes.mcp.target import TIMEOUT, named_target
+from tooltrace_pytest.extras.probes.mcp.target import TIMEOUT, target_from_flags
 from tooltrace_pytest.testing.harness import expect, fail
 
 Server = str | Sequence[str | os.PathLike[str]]
@@ -40,12 +40,12 @@ class McpKit:
             fail(outcome)
         findings = [each for each in outcome if each.check == check]
         statuses = {each.status for each in findings}
-        account = "\n".join(f"{each.revision}: {text}" for each in findings if (text := "\n".join(each.lines())))
+        details = "\n".join(f"{each.revision}: {text}" for each in findings if (text := "\n".join(each.lines())))
         if "failed" in statuses:
-            expect(findings[0].level == "recommended" and not self.strict, account)
-            pytest.xfail(account)
+            expect(findings[0].level == "recommended" and not self.strict, details)
+            pytest.xfail(details)
         if "not_run" in statuses:
-            pytest.skip(account)
+            pytest.skip(details)
         if "passed" not in statuses:
             pytest.skip(f"not applicable: {findings[0].detail}")
 
@@ -55,7 +55,7 @@ class McpKit:
         if not server:
             return "the fixture mcp_server must give a URL, or a command as a list"
         try:
-            target = named_target(
+            target = target_from_flags(
                 [str(word) for word in server] if is_command else (),
                 None if is_command else str(server),
                 [f"{header}={variable}" for header, variable in self.header_env.items()],

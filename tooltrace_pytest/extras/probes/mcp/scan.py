@@ -9,16 +9,16 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from tooltrace_pytest.api.answers import table
 from tooltrace_pytest.api.errors import ToolTraceError, UsageError
 from tooltrace_pytest.api.text import one_line, percent
-from tooltrace_pytest.extras.probes.findings import ProbeAnswer, quoted_table, some_of
+from tooltrace_pytest.extras.probes.credentials import headers_from
+from tooltrace_pytest.extras.probes.findings import ProbeAnswer, short_list, table_lines
 from tooltrace_pytest.extras.probes.mcp.conformance import Conformance, check_conformance
 from tooltrace_pytest.extras.probes.mcp.fuzz import FuzzReport, fuzz
 from tooltrace_pytest.extras.probes.mcp.server_lists import Entry, from_file, from_registry
 from tooltrace_pytest.extras.probes.mcp.target import TIMEOUT, Target
 from tooltrace_pytest.extras.probes.mcp.versions import Versions, check_versions
-from tooltrace_pytest.extras.probes.network import PrivateAddress, headers_from
+from tooltrace_pytest.extras.probes.network import PrivateAddress
 
 Status = Literal["failed", "unreachable", "passed", "skipped"]
 _WORST_FIRST: tuple[Status, ...] = ("failed", "unreachable", "passed", "skipped")
@@ -43,7 +43,7 @@ class ServerScore(BaseModel):
             ("-",) * 3 if self.score is None else (percent(self.score), str(len(self.warnings)), str(self.not_run))
         )
         revisions = ", ".join(self.conformance.revisions) if self.conformance else ""
-        why = "; ".join(filter(None, (some_of(self.failures), self.reason)))
+        why = "; ".join(filter(None, (short_list(self.failures), self.reason)))
         return self.name, self.status, *figures, revisions or "-", why
 
 
@@ -54,7 +54,7 @@ class Scan(ProbeAnswer):
 
     def lines(self) -> Iterator[str]:
         rows = [each.cells() for each in self.servers]
-        yield from quoted_table(_HEADINGS, rows) if self.markdown else table([_HEADINGS, *rows])
+        yield from table_lines(_HEADINGS, rows, markdown=self.markdown)
         yield ""
         counts = Counter(each.status for each in self.servers)
         yield ", ".join(f"{counts[status]} {status}" for status in _WORST_FIRST)
@@ -65,7 +65,7 @@ class Scan(ProbeAnswer):
         if all(each.status == "skipped" for each in self.servers):
             yield "no server was checked"
 
-    def is_sound(self) -> bool:
+    def is_ok(self) -> bool:
         return {each.status for each in self.servers} - {"skipped"} == {"passed"}
 
 
@@ -117,14 +117,14 @@ async def _probe(name: str, target: Target) -> ServerScore:
         else:
             scored.reason = scored.conformance.findings[0].detail
     except ToolTraceError as error:
-        is_barred = isinstance(error, PrivateAddress)
-        scored.status, scored.reason = "skipped" if is_barred else "unreachable", target.shown(str(error))
+        is_private = isinstance(error, PrivateAddress)
+        scored.status, scored.reason = "skipped" if is_private else "unreachable", target.redacted(str(error))
     if scored.conformance:
-        _add_up(scored, scored.conformance)
+        _fill_in_score(scored, scored.conformance)
     return scored
 
 
-def _add_up(scored: ServerScore, conformance: Conformance) -> None:
+def _fill_in_score(scored: ServerScore, conformance: Conformance) -> None:
     findings = conformance.findings
     cases = scored.fuzz.cases if scored.fuzz else []
     echoes = scored.versions.findings if scored.versions else []

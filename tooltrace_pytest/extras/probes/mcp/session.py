@@ -11,6 +11,13 @@ from typing import Any
 
 from tooltrace_pytest.api.versions import FRAMEWORK_VERSION
 from tooltrace_pytest.extras.probes.findings import quoted
+from tooltrace_pytest.extras.probes.mcp.protocol import (
+    HANDSHAKES,
+    META,
+    SESSION_HEADER,
+    STATELESS,
+    VERSION_HEADER,
+)
 from tooltrace_pytest.extras.probes.mcp.stdio import StdioTransport
 from tooltrace_pytest.extras.probes.mcp.streamable_http import EVENTS, HttpTransport
 from tooltrace_pytest.extras.probes.mcp.target import Target
@@ -19,13 +26,9 @@ from tooltrace_pytest.extras.probes.network import Unreachable
 from tooltrace_pytest.models.parts import object_in
 from tooltrace_pytest.models.replies import Json
 
-HANDSHAKES = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
-STATELESS = "2026-07-28"
-REVISIONS = (*HANDSHAKES, STATELESS)
 BAD_VERSION = "1999-01-01"
-META = "io.modelcontextprotocol/"
-VERSION_HEADER, SESSION_HEADER = "MCP-Protocol-Version", "Mcp-Session-Id"
 UNKNOWN_NAME = "tooltrace-probe-no-such-name"
+"""For a method, tool, prompt, resource or cursor that no server has."""
 _CLIENT = {"name": "tooltrace", "version": FRAMEWORK_VERSION}
 _BLOCKED_STATUSES = {
     **dict.fromkeys((401, 403, 407), "it wants credentials, which --header-env sends"),
@@ -63,11 +66,11 @@ class Reply:
         return self.error.get("code") == code and (status is None or self.status in (None, status))
 
     def __str__(self) -> str:
-        said = "no JSON-RPC response"
+        text = "no JSON-RPC response"
         if self.message is not None:
             part = "result" if self.succeeded else "error"
-            said = f"the {part} {quoted(self.message.get(part))}"
-        return f"HTTP {self.status} with {said}" if self.http else said
+            text = f"the {part} {quoted(self.message.get(part))}"
+        return f"HTTP {self.status} with {text}" if self.http else text
 
 
 class Session:
@@ -83,11 +86,12 @@ class Session:
 
     @property
     def revision(self) -> str:
-        """Whose rules apply. A server that names no published revision is held to the oldest."""
+        """The revision whose rules apply. A server that names no published revision is held to the oldest."""
         return STATELESS if self.stateless else self.version if self.version in HANDSHAKES else HANDSHAKES[0]
 
     @property
     def harmless_method(self) -> str:
+        """One that every server has, and that changes nothing."""
         return "server/discover" if self.stateless else "ping"
 
     async def handshake(self) -> Reply:
@@ -107,6 +111,7 @@ class Session:
         return {"jsonrpc": "2.0", "method": method} | ({"params": params} if params else {})
 
     def message(self, method: str, /, **params: Any) -> Json:
+        """A request, which is not sent yet."""
         return {**self.notification(method, **params), "id": next(self._ids)}
 
     def headers(self, message: Json, changes: Headers | None = None) -> dict[str, str]:
@@ -150,7 +155,7 @@ class Session:
         sentinels = [await self.request(self.harmless_method) for _ in range(1 if http else 2)]
         return [each for each in responses[start:] if not any(each is one.message for one in sentinels)], http
 
-    async def confirm(self) -> None:
+    async def send_initialized(self) -> None:
         """The last step of the handshake."""
         if not self.stateless:
             done = self.notification("notifications/initialized")

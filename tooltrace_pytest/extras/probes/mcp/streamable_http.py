@@ -8,9 +8,12 @@ from contextlib import asynccontextmanager
 import aiohttp
 from yarl import URL
 
+from tooltrace_pytest.extras.probes.mcp.protocol import (
+    SESSION_HEADER,
+)
 from tooltrace_pytest.extras.probes.mcp.target import Target
 from tooltrace_pytest.extras.probes.mcp.transport import Condition, HttpReply, MessageLog, ServerDied, ServerHung
-from tooltrace_pytest.extras.probes.network import OriginClient, Unreachable, describe
+from tooltrace_pytest.extras.probes.network import OriginClient, Unreachable, describe_error
 from tooltrace_pytest.models.sse import EventParser
 
 JSON, EVENTS = "application/json", "text/event-stream"
@@ -70,8 +73,8 @@ class HttpTransport:
         except TimeoutError:
             raise ServerHung(f"no answer within {self._timeout:g} s") from None
         except (aiohttp.ClientError, OSError) as error:
-            raise (ServerDied if self._has_answered else Unreachable)(describe(error)) from None
+            raise (ServerDied if self._has_answered else Unreachable)(describe_error(error)) from None
 
 
 def _http_reply(response: aiohttp.ClientResponse, *, has_body: bool) -> HttpReply:
-    return HttpReply(response.status, response.content_type, response.headers.get("Mcp-Session-Id"), has_body)
+    return HttpReply(response.status, response.content_type, response.headers.get(SESSION_HEADER), has_body)

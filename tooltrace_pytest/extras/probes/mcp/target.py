@@ -1,6 +1,5 @@
 """The server to probe, and what the user allows."""
 
-import json
 import shlex
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,7 +12,9 @@ from yarl import URL
 
 from tooltrace_pytest.api.errors import UsageError
 from tooltrace_pytest.api.text import one_line
-from tooltrace_pytest.extras.probes.network import headers_from, split_pairs, web_url, without_secrets
+from tooltrace_pytest.extras.probes.credentials import headers_from, split_pairs
+from tooltrace_pytest.extras.probes.network import http_url, without_secrets
+from tooltrace_pytest.models.calls import STRICT_JSON
 from tooltrace_pytest.models.replies import Json
 from tooltrace_pytest.results.bundles.redaction import Redactor
 
@@ -33,6 +34,7 @@ class Target:
     """The only real tools that may be called, with their arguments."""
     timeout: float = TIMEOUT
     fetched: bool = False
+    """Its URL came from a registry and not from the user, so it may not be private."""
     allow_private: bool = False
 
     @property
@@ -42,11 +44,11 @@ class Target:
     @property
     def label(self) -> str:
         if self.url is not None:
-            return self.shown(without_secrets(self.url))
-        return "the bundled fixture" if self.command == _BUNDLED else self.shown(shlex.join(self.command))
+            return self.redacted(without_secrets(self.url))
+        return "the bundled fixture" if self.command == _BUNDLED else self.redacted(shlex.join(self.command))
 
-    def shown(self, text: str) -> str:
-        """Servers quote their credentials in errors."""
+    def redacted(self, text: str) -> str:
+        """On one line and without secrets, since servers quote their credentials in errors."""
         return one_line(self._redactor.text(text), 1000)
 
     @cached_property
@@ -56,20 +58,20 @@ class Target:
         return redactor
 
 
-def named_target(
+def target_from_flags(
     command: Sequence[str] = (),
     url: str | None = None,
     header_env: Iterable[str] = (),
     call: Iterable[str] = (),
     **settings: Any,
 ) -> Target:
-    """From a command line."""
+    """With neither a command nor a URL, it is the bundled fixture."""
     headers = headers_from(header_env)
     calls = {name: _arguments(name, text) for name, text in split_pairs(call, "--call", "TOOL=JSON").items()}
     if url is not None:
         if command:
             raise UsageError("give a URL or a command, not both")
-        return Target(url=web_url(url), headers=headers, calls=calls, **settings)
+        return Target(url=http_url(url), headers=headers, calls=calls, **settings)
     if headers:
         raise UsageError("headers need a URL; a command reads its credentials from the environment")
     if command:
@@ -79,7 +81,7 @@ def named_target(
 
 def _arguments(tool: str, text: str) -> Json:
     try:
-        if isinstance(arguments := json.loads(text), dict):
+        if isinstance(arguments := STRICT_JSON.decode(text), dict):
             return arguments
     except (ValueError, RecursionError):
         pass

@@ -6,13 +6,14 @@ from typing import Protocol
 
 from tooltrace_pytest.extras.probes.documents import MAX_BYTES
 from tooltrace_pytest.extras.probes.findings import quoted
+from tooltrace_pytest.extras.probes.mcp.protocol import (
+    METHOD_NOT_FOUND,
+)
 from tooltrace_pytest.extras.probes.network import Unreachable
 from tooltrace_pytest.models.calls import STRICT_JSON
 from tooltrace_pytest.models.replies import Json
 
 MAX_MESSAGES = 5000
-NO_METHOD, INVALID_PARAMS = -32601, -32602
-HEADER_MISMATCH, UNSUPPORTED_VERSION = -32020, -32022
 
 Condition = Callable[[], bool]
 
@@ -70,7 +71,7 @@ class MessageLog:
                 case {"method": str(method), "jsonrpc": _}:
                     self.calls.append(message)
                     if type(message.get("id")) in (str, int):
-                        refusal = {"error": {"code": NO_METHOD, "message": "Method not found"}}
+                        refusal = {"error": {"code": METHOD_NOT_FOUND, "message": "Method not found"}}
                         answer: Mapping[str, object] = {"result": {}} if method == "ping" else refusal
                         answers.append({"jsonrpc": "2.0", "id": message["id"], **answer})
                 case {"jsonrpc": _} | {"id": _, "result": _} | {"id": _, "error": _}:

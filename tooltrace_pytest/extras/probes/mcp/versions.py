@@ -5,11 +5,15 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from tooltrace_pytest.api.answers import table
-from tooltrace_pytest.extras.probes.findings import Finding, ProbeAnswer, quoted, quoted_table
+from tooltrace_pytest.extras.probes.findings import Finding, ProbeAnswer, quoted, table_lines
 from tooltrace_pytest.extras.probes.mcp.checks.lifecycle import unsupported_version, version_negotiation
 from tooltrace_pytest.extras.probes.mcp.eras import is_discovery, speaks_stateless
-from tooltrace_pytest.extras.probes.mcp.session import BAD_VERSION, HANDSHAKES, STATELESS, Reply, connect
+from tooltrace_pytest.extras.probes.mcp.protocol import (
+    HANDSHAKES,
+    LAST_HANDSHAKE,
+    STATELESS,
+)
+from tooltrace_pytest.extras.probes.mcp.session import BAD_VERSION, Reply, connect
 from tooltrace_pytest.extras.probes.mcp.target import Target
 from tooltrace_pytest.extras.probes.mcp.transport import ServerHung, Unanswered
 from tooltrace_pytest.extras.probes.network import Unreachable
@@ -38,19 +42,17 @@ class Versions(ProbeAnswer):
 
     def lines(self) -> Iterator[str]:
         rows = [(each.asked, each.method, each.outcome.replace("_", " "), each.answer) for each in self.greetings]
-        yield from quoted_table(_HEADINGS, rows) if self.markdown else table([_HEADINGS, *rows])
+        yield from table_lines(_HEADINGS, rows, markdown=self.markdown)
         yield ""
         for finding in self.findings:
             yield from finding.lines()
-        if not self.findings:
-            yield "No finding: " + (
-                "it does not agree to a version that cannot exist."
-                if self.echoes is False
-                else "whether it echoes any version could not be told."
-            )
+        if self.echoes is False:
+            yield "No finding: it does not agree to a version that cannot exist."
+        elif self.echoes is None:
+            yield "Not checked: whether it echoes any version could not be told."
 
-    def is_sound(self) -> bool:
-        return not self.echoes
+    def is_ok(self) -> bool:
+        return self.echoes is False
 
 
 async def check_versions(target: Target, markdown: bool = False) -> Versions:
@@ -60,7 +62,7 @@ async def check_versions(target: Target, markdown: bool = False) -> Versions:
         found = [each async for each in _try_each_revision(target, method)]
         if found[-1].outcome == "echoed":
             check, revision = (
-                (version_negotiation, HANDSHAKES[-1]) if method == "initialize" else (unsupported_version, STATELESS)
+                (version_negotiation, LAST_HANDSHAKE) if method == "initialize" else (unsupported_version, STATELESS)
             )
             why = f"it agreed to {BAD_VERSION}, which does not exist, so its agreeing to the others proves nothing"
             findings.append(check.finding(revision, "failed", why))
@@ -69,14 +71,14 @@ async def check_versions(target: Target, markdown: bool = False) -> Versions:
         greetings += found
     spoken = {each.method for each in greetings if each.outcome not in ("refused", "no_answer", "not_run")}
     if not spoken:
-        reasons = "; ".join(f"{each.method}: {each.answer}" for each in greetings if each.asked >= HANDSHAKES[-1])
+        reasons = "; ".join(f"{each.method}: {each.answer}" for each in greetings if each.asked >= LAST_HANDSHAKE)
         raise Unreachable(f"{target.label} accepted no revision: {reasons}")
-    tests = [each.outcome for each in greetings if each.asked == BAD_VERSION and each.method in spoken]
+    bad_version_outcomes = [each.outcome for each in greetings if each.asked == BAD_VERSION and each.method in spoken]
     return Versions(
         server=target.label,
         transport=target.transport,
         supported=sorted(each.asked for each in greetings if each.outcome == "supported"),
-        echoes=True if findings else None if {"no_answer", "not_run"} & set(tests) else False,
+        echoes=True if findings else None if {"no_answer", "not_run"} & set(bad_version_outcomes) else False,
         greetings=greetings,
         findings=findings,
         markdown=markdown,
@@ -91,16 +93,16 @@ async def _try_each_revision(target: Target, method: str) -> AsyncIterator[Negot
             if hangs >= _MAX_HANGS:
                 raise Unreachable(f"not tried after {hangs} handshakes with no answer")
             async with connect(target, asked, stateless=method != "initialize") as session:
-                outcome, answer = _read(asked, await session.handshake())
+                outcome, answer = _outcome_of(asked, await session.handshake())
         except Unanswered as error:
             hangs += isinstance(error, ServerHung)
             outcome, answer = "no_answer", str(error)
         except Unreachable as error:
             outcome, answer = "not_run", str(error)
-        yield Negotiation(asked=asked, method=method, outcome=outcome, answer=target.shown(answer))
+        yield Negotiation(asked=asked, method=method, outcome=outcome, answer=target.redacted(answer))
 
 
-def _read(asked: str, reply: Reply) -> tuple[Outcome, str]:
+def _outcome_of(asked: str, reply: Reply) -> tuple[Outcome, str]:
     if reply.request["method"] == "initialize":
         answer = reply.result.get("protocolVersion")
         accepted, agreed = isinstance(answer, str), answer == asked

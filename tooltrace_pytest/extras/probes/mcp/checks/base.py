@@ -5,18 +5,23 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from tooltrace_pytest.extras.probes.findings import Finding, Level, Status, some_of
+from tooltrace_pytest.extras.probes.findings import Finding, Level, Status, quoted, short_list
 from tooltrace_pytest.extras.probes.mcp.eras import EraConnection
-from tooltrace_pytest.extras.probes.mcp.session import HANDSHAKES, STATELESS, Reply
+from tooltrace_pytest.extras.probes.mcp.protocol import (
+    HANDSHAKES,
+    STATELESS,
+)
+from tooltrace_pytest.extras.probes.mcp.session import Reply
 from tooltrace_pytest.models.parts import object_in
 from tooltrace_pytest.models.replies import Json
 
-LAST_HANDSHAKE = HANDSHAKES[-1]
 _MAX_PAGES = 200
 _TIMEOUTS_FOR_A_LIST = 4
 
 
 class Outcome(Exception):
+    """Raised to end a check in any way but a pass."""
+
     status: Status
 
 
@@ -43,7 +48,7 @@ def has_text(value: object, *keys: str) -> bool:
 
 
 def expect_none(faults: Iterable[str]) -> None:
-    if found := some_of(faults):
+    if found := short_list(faults):
         raise Failed(found)
 
 
@@ -53,7 +58,8 @@ class Probe:
 
     era: EraConnection
     unanswered: list[str] = field(default_factory=list)
-    calls: dict[str, Reply | None] = field(default_factory=dict)
+    tool_replies: dict[str, Reply | None] = field(default_factory=dict)
+    """By each allowed tool that has been called. None if no answer came."""
     _listed: dict[str, list[Any] | Outcome] = field(default_factory=dict)
 
     @property
@@ -66,13 +72,13 @@ class Probe:
     def declares(self, feature: str) -> bool:
         return object_in(self.era.handshake_reply.result, "capabilities").get(feature) is not None
 
-    def need(self, feature: str) -> None:
+    def skip_unless_declared(self, feature: str) -> None:
         if not self.declares(feature):
             raise NotApplicable(f"it declares no {feature}")
 
     async def listed(self, feature: str) -> list[Any]:
         """Raises `Failed` if the listing is at fault."""
-        self.need(feature)
+        self.skip_unless_declared(feature)
         if feature not in self._listed:
             self._listed[feature] = NotRun(f"{feature}/list was not answered")
             try:
@@ -107,6 +113,12 @@ class Probe:
             if time.monotonic() > give_up:
                 break
         raise NotRun(f"the pages of {feature}/list go on past the probe's limit")
+
+
+async def expect_listed(probe: Probe, feature: str, *keys: str) -> None:
+    """The feature can be listed, and each item has a string under each key."""
+    listed = await probe.listed(feature)
+    expect_none(f"{quoted(each)} has no {key}" for each in listed for key in keys if not has_text(each, key))
 
 
 Run = Callable[[Probe], Awaitable[None]]

@@ -1,22 +1,23 @@
 """Capabilities, resources, prompts and pages."""
 
-from tooltrace_pytest.extras.probes.findings import quoted
 from tooltrace_pytest.extras.probes.mcp.checks.base import (
-    LAST_HANDSHAKE,
     Checks,
     NotApplicable,
     NotRun,
     Probe,
     expect,
-    expect_none,
-    has_text,
+    expect_listed,
 )
-from tooltrace_pytest.extras.probes.mcp.session import STATELESS, UNKNOWN_NAME, Reply
-from tooltrace_pytest.extras.probes.mcp.transport import INVALID_PARAMS
+from tooltrace_pytest.extras.probes.mcp.protocol import (
+    INVALID_PARAMS,
+    LAST_HANDSHAKE,
+    RESOURCE_NOT_FOUND,
+    STATELESS,
+)
+from tooltrace_pytest.extras.probes.mcp.session import UNKNOWN_NAME, Reply
 
 CHECKS = Checks()
 _FEATURES = ("tools", "resources", "prompts")
-_NO_RESOURCE = -32002
 
 
 @CHECKS.add("required", "server/tools#capabilities")
@@ -33,7 +34,7 @@ async def capabilities(probe: Probe) -> None:
 @CHECKS.add("required", "server/resources#listing-resources")
 async def resources_list(probe: Probe) -> None:
     """A server that declares resources lists them, each with a uri and a name."""
-    await _expect_listed(probe, "resources", "uri", "name")
+    await expect_listed(probe, "resources", "uri", "name")
 
 
 @CHECKS.add("required", "server/resources#error-handling", since=STATELESS)
@@ -47,19 +48,19 @@ async def missing_resource(probe: Probe) -> None:
 async def missing_resource_code(probe: Probe) -> None:
     """A resource that does not exist gets error -32002, or -32602 as in later revisions."""
     reply = await _read_missing(probe)
-    expect(reply.is_error(_NO_RESOURCE) or reply.is_error(INVALID_PARAMS), f"a missing resource got {reply}")
+    expect(reply.is_error(RESOURCE_NOT_FOUND) or reply.is_error(INVALID_PARAMS), f"a missing resource got {reply}")
 
 
 @CHECKS.add("required", "server/prompts#listing-prompts")
 async def prompts_list(probe: Probe) -> None:
     """A server that declares prompts lists them, each with a name."""
-    await _expect_listed(probe, "prompts", "name")
+    await expect_listed(probe, "prompts", "name")
 
 
 @CHECKS.add("recommended", "server/prompts#error-handling")
 async def unknown_prompt(probe: Probe) -> None:
     """A prompt that does not exist gets error -32602."""
-    probe.need("prompts")
+    probe.skip_unless_declared("prompts")
     reply = await probe.request("prompts/get", name=UNKNOWN_NAME)
     expect(reply.is_error(INVALID_PARAMS), f"an unknown prompt got {reply}")
 
@@ -73,13 +74,8 @@ async def invalid_cursor(probe: Probe) -> None:
     expect(reply.is_error(INVALID_PARAMS), f"{feature}/list gave {'a result' if reply.succeeded else reply}")
 
 
-async def _expect_listed(probe: Probe, feature: str, *keys: str) -> None:
-    listed = await probe.listed(feature)
-    expect_none(f"{quoted(each)} has no {key}" for each in listed for key in keys if not has_text(each, key))
-
-
 async def _read_missing(probe: Probe) -> Reply:
-    probe.need("resources")
+    probe.skip_unless_declared("resources")
     reply = await probe.request("resources/read", uri=f"tooltrace-probe://{UNKNOWN_NAME}")
     if reply.result.get("contents"):
         raise NotRun("it has contents even for a made-up uri")

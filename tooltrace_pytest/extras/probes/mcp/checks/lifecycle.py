@@ -3,16 +3,18 @@
 import json
 
 from tooltrace_pytest.extras.probes.findings import quoted
-from tooltrace_pytest.extras.probes.mcp.checks.base import LAST_HANDSHAKE, Checks, NotRun, Probe, expect, has_text
-from tooltrace_pytest.extras.probes.mcp.session import (
-    BAD_VERSION,
+from tooltrace_pytest.extras.probes.mcp.checks.base import Checks, NotRun, Probe, expect, has_text
+from tooltrace_pytest.extras.probes.mcp.protocol import (
+    INVALID_PARAMS,
+    LAST_HANDSHAKE,
     META,
+    METHOD_NOT_FOUND,
     STATELESS,
-    UNKNOWN_NAME,
+    UNSUPPORTED_VERSION,
     VERSION_HEADER,
-    connect,
 )
-from tooltrace_pytest.extras.probes.mcp.transport import INVALID_PARAMS, NO_METHOD, UNSUPPORTED_VERSION, Unanswered
+from tooltrace_pytest.extras.probes.mcp.session import BAD_VERSION, UNKNOWN_NAME, connect
+from tooltrace_pytest.extras.probes.mcp.transport import Unanswered
 from tooltrace_pytest.models.parts import object_in
 
 CHECKS = Checks()
@@ -113,7 +115,7 @@ async def unknown_method_code(probe: Probe) -> None:
     reply = await probe.request(UNKNOWN_NAME)
     if reply.succeeded:
         raise NotRun("an unknown method got no error")
-    expect(reply.is_error(NO_METHOD), f"an unknown method got {reply}")
+    expect(reply.is_error(METHOD_NOT_FOUND), f"an unknown method got {reply}")
 
 
 @CHECKS.add("required", "basic#batching", since="2025-03-26", until="2025-03-26")

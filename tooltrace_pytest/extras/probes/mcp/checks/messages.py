@@ -2,8 +2,9 @@
 
 from tooltrace_pytest.extras.probes.findings import quoted
 from tooltrace_pytest.extras.probes.mcp.checks.base import Checks, NotRun, Probe, expect_none
-from tooltrace_pytest.extras.probes.mcp.checks.transport import FIRST, SENDING
-from tooltrace_pytest.extras.probes.mcp.session import STATELESS, Reply
+from tooltrace_pytest.extras.probes.mcp.checks.transport import SENDING
+from tooltrace_pytest.extras.probes.mcp.protocol import FIRST_STREAMABLE_HTTP, STATELESS
+from tooltrace_pytest.extras.probes.mcp.session import Reply
 from tooltrace_pytest.extras.probes.mcp.streamable_http import EVENTS, JSON
 from tooltrace_pytest.models.replies import Json
 
@@ -14,7 +15,7 @@ _CACHEABLE = ("server/discover", "tools/list", "prompts/list", "resources/list",
 @CHECKS.add("required", "https://www.jsonrpc.org/specification#response_object")
 async def answers(probe: Probe) -> None:
     """Every request is answered: the server neither hangs nor dies."""
-    empty = [each for each in _served(probe) if each.message is None]
+    empty = [each for each in _replies_without_http_error(probe) if each.message is None]
     expect_none([*probe.unanswered, *(f"{each.request['method']} got {each}" for each in empty)])
 
 
@@ -22,12 +23,12 @@ async def answers(probe: Probe) -> None:
 async def envelope(probe: Probe) -> None:
     """Every message says jsonrpc 2.0, and a response holds either a result object or an error."""
 
-    def is_sound(response: Json) -> bool:
+    def is_well_formed(response: Json) -> bool:
         return ("result" in response) != ("error" in response) and isinstance(response.get("result", {}), dict)
 
-    responses = [each.message for each in _served(probe) if each.message]
-    expect_none(quoted(each) for each in (*responses, *_calls(probe)) if each.get("jsonrpc") != "2.0")
-    expect_none(quoted(each) for each in responses if not is_sound(each))
+    responses = [each.message for each in _replies_without_http_error(probe) if each.message]
+    expect_none(quoted(each) for each in (*responses, *_server_calls(probe)) if each.get("jsonrpc") != "2.0")
+    expect_none(quoted(each) for each in responses if not is_well_formed(each))
 
 
 @CHECKS.add("required", "basic#responses")
@@ -68,7 +69,7 @@ async def cache_hints(probe: Probe) -> None:
 @CHECKS.add("required", "basic/patterns/mrtr", since=STATELESS)
 async def no_server_requests(probe: Probe) -> None:
     """The server sends no requests of its own."""
-    expect_none(f"it sent {quoted(each['method'])}" for each in _calls(probe) if "id" in each)
+    expect_none(f"it sent {quoted(each['method'])}" for each in _server_calls(probe) if "id" in each)
 
 
 @CHECKS.add("required", "basic/transports#stdio", "basic/transports/stdio", over="stdio")
@@ -77,17 +78,17 @@ async def stdout_clean(probe: Probe) -> None:
     expect_none(f"it wrote {line}" for session in probe.era.sessions for line in session.transport.received.noise)
 
 
-@CHECKS.add("required", *SENDING, since=FIRST, over="http")
+@CHECKS.add("required", *SENDING, since=FIRST_STREAMABLE_HTTP, over="http")
 async def http_content_type(probe: Probe) -> None:
     """A request is answered as application/json or text/event-stream."""
-    kinds = [each.http.content_type for each in _served(probe) if each.http and each.message]
+    kinds = [each.http.content_type for each in _replies_without_http_error(probe) if each.http and each.message]
     expect_none(f"it answered as {quoted(kind)}" for kind in kinds if kind not in (JSON, EVENTS))
 
 
-def _served(probe: Probe) -> list[Reply]:
+def _replies_without_http_error(probe: Probe) -> list[Reply]:
     """The body of an HTTP error need not be JSON-RPC."""
     return [each for each in probe.replies if each.status is None or each.status < 300]
 
 
-def _calls(probe: Probe) -> list[Json]:
+def _server_calls(probe: Probe) -> list[Json]:
     return [call for session in probe.era.sessions for call in session.transport.received.calls]

@@ -10,6 +10,7 @@ from jsonschema import Draft7Validator, Draft202012Validator, SchemaError, valid
 
 from tooltrace_pytest.api.text import clip
 from tooltrace_pytest.builtin.scorers.schema_validation import check_schema, first_violation
+from tooltrace_pytest.extras.probes.credentials import HEADER_NAME
 from tooltrace_pytest.extras.probes.findings import quoted
 from tooltrace_pytest.extras.probes.mcp.checks.base import (
     Checks,
@@ -18,16 +19,17 @@ from tooltrace_pytest.extras.probes.mcp.checks.base import (
     NotRun,
     Probe,
     expect,
+    expect_listed,
     expect_none,
     has_text,
 )
-from tooltrace_pytest.extras.probes.mcp.session import STATELESS, UNKNOWN_NAME, Reply, header_value
-from tooltrace_pytest.extras.probes.network import HEADER_NAME
+from tooltrace_pytest.extras.probes.mcp.protocol import STATELESS
+from tooltrace_pytest.extras.probes.mcp.session import UNKNOWN_NAME, Reply, header_value
 from tooltrace_pytest.models.parts import object_in, text_in
 from tooltrace_pytest.models.replies import Json
 
 CHECKS = Checks()
-_MIRROR = "x-mcp-header"
+_HEADER_KEYWORD = "x-mcp-header"
 _CONTENT_FIELDS = {
     "text": ("text",),
     "image": ("data", "mimeType"),
@@ -44,8 +46,7 @@ def _name(tool: Json) -> str:
 @CHECKS.add("required", "server/tools#listing-tools")
 async def tools_list(probe: Probe) -> None:
     """A server that declares tools lists them, each with a name."""
-    listed = await probe.listed("tools")
-    expect_none(f"{quoted(each)} has no name" for each in listed if not has_text(each, "name"))
+    await expect_listed(probe, "tools", "name")
 
 
 @CHECKS.add("required", "server/tools#tool")
@@ -54,7 +55,7 @@ async def input_schema(probe: Probe) -> None:
     tools = await probe.tools()
     untyped = [each for each in tools if object_in(each, "inputSchema").get("type") != "object"]
     expect_none(f"{_name(each)} has {quoted(each.get('inputSchema'))}" for each in untyped)
-    await asyncio.to_thread(_expect_valid, tools, "inputSchema", probe.era.revision)
+    await asyncio.to_thread(_expect_valid_schemas, tools, "inputSchema", probe.era.revision)
 
 
 @CHECKS.add("required", "server/tools#output-schema", since="2025-06-18")
@@ -62,7 +63,7 @@ async def output_schema(probe: Probe) -> None:
     """Each outputSchema is a valid JSON Schema."""
     if not (tools := [each for each in await probe.tools() if each.get("outputSchema") is not None]):
         raise NotApplicable("no tool has an outputSchema")
-    await asyncio.to_thread(_expect_valid, tools, "outputSchema", probe.era.revision)
+    await asyncio.to_thread(_expect_valid_schemas, tools, "outputSchema", probe.era.revision)
 
 
 @CHECKS.add("recommended", "server/tools#tool")
@@ -96,8 +97,8 @@ async def header_annotations(probe: Probe) -> None:
 
     def faults(tool: Json) -> Iterator[str]:
         seen = set()
-        for _, part in _mirrored(object_in(tool, "inputSchema")):
-            name = part[_MIRROR]
+        for _, part in _header_parameters(object_in(tool, "inputSchema")):
+            name = part[_HEADER_KEYWORD]
             if not (isinstance(name, str) and HEADER_NAME.fullmatch(name)) or name.lower() in seen:
                 yield f"{_name(tool)} has the unusable or repeated {quoted(name)}"
             elif part.get("type") in ("number", "object", "array"):
@@ -111,7 +112,7 @@ async def header_annotations(probe: Probe) -> None:
 @CHECKS.add("required", "server/tools#error-handling")
 async def unknown_tool(probe: Probe) -> None:
     """A call of a tool that does not exist does not succeed."""
-    probe.need("tools")
+    probe.skip_unless_declared("tools")
     reply = await probe.request("tools/call", name=UNKNOWN_NAME, arguments={})
     expect(not _worked(reply), f"an unknown tool got {reply}")
 
@@ -119,7 +120,7 @@ async def unknown_tool(probe: Probe) -> None:
 @CHECKS.add("recommended", "server/tools#error-handling")
 async def unknown_tool_error(probe: Probe) -> None:
     """An unknown tool is a protocol error, and not a result with isError."""
-    probe.need("tools")
+    probe.skip_unless_declared("tools")
     reply = await probe.request("tools/call", name=UNKNOWN_NAME, arguments={})
     if _worked(reply):
         raise NotRun("an unknown tool got no error")
@@ -156,7 +157,7 @@ async def structured_content(probe: Probe) -> None:
 async def input_validation(probe: Probe) -> None:
     """A call that lacks a required argument does not succeed."""
     tried = False
-    for tool, arguments in await _allowed(probe):
+    for tool, arguments in await _allowed_calls(probe):
         schema = object_in(tool, "inputSchema")
         required = schema["required"] if isinstance(schema.get("required"), list) else []
         properties = object_in(schema, "properties")
@@ -181,7 +182,7 @@ def _is_content(block: Any) -> bool:
     return is_whole and has_text(block, *_CONTENT_FIELDS[block["type"]])
 
 
-def _expect_valid(tools: list[Json], key: str, revision: str) -> None:
+def _expect_valid_schemas(tools: list[Json], key: str, revision: str) -> None:
     """Formats are not asserted: a pattern is ECMAScript's, which Python would misjudge."""
     faults, unknown = [], []
     for tool in tools:
@@ -212,16 +213,16 @@ def _schema_error(schema: Json, dialect: Any) -> str | None:
     return None
 
 
-def _mirrored(schema: Json, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Json]]:
+def _header_parameters(schema: Json, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Json]]:
     """The parameters that travel in a header too."""
     for key, part in object_in(schema, "properties").items():
         if isinstance(part, dict):
-            if _MIRROR in part:
+            if _HEADER_KEYWORD in part:
                 yield (*path, key), part
-            yield from _mirrored(part, (*path, key))
+            yield from _header_parameters(part, (*path, key))
 
 
-async def _allowed(probe: Probe) -> list[tuple[Json, Json]]:
+async def _allowed_calls(probe: Probe) -> list[tuple[Json, Json]]:
     tools = {each["name"]: each for each in await probe.tools() if has_text(each, "name")}
     if not (calls := probe.era.target.calls):
         raise NotRun("no tool may be called; allow one with --call TOOL=JSON")
@@ -233,11 +234,11 @@ async def _allowed(probe: Probe) -> list[tuple[Json, Json]]:
 async def _allowed_results(probe: Probe) -> list[tuple[Json, Reply]]:
     """Each call is made once, even if it gets no answer."""
     results = []
-    for tool, arguments in await _allowed(probe):
-        if tool["name"] not in probe.calls:
-            probe.calls[tool["name"]] = None
-            probe.calls[tool["name"]] = await _call(probe, tool, arguments)
-        reply = probe.calls[tool["name"]]
+    for tool, arguments in await _allowed_calls(probe):
+        if tool["name"] not in probe.tool_replies:
+            probe.tool_replies[tool["name"]] = None
+            probe.tool_replies[tool["name"]] = await _call(probe, tool, arguments)
+        reply = probe.tool_replies[tool["name"]]
         if not (reply and reply.succeeded) or reply.result.get("resultType") == "input_required":
             raise NotRun(f"{_name(tool)} gave {reply or 'no answer'}")
         results.append((tool, reply))
@@ -247,10 +248,10 @@ async def _allowed_results(probe: Probe) -> list[tuple[Json, Reply]]:
 async def _call(probe: Probe, tool: Json, arguments: Json) -> Reply:
     session = await probe.era.session()
     headers = {}
-    for path, part in _mirrored(object_in(tool, "inputSchema")) if session.stateless else ():
+    for path, part in _header_parameters(object_in(tool, "inputSchema")) if session.stateless else ():
         value: Any = arguments
         for key in path:
             value = value.get(key) if isinstance(value, dict) else None
-        if value is not None and HEADER_NAME.fullmatch(str(part[_MIRROR])):
-            headers[f"Mcp-Param-{part[_MIRROR]}"] = header_value(value)
+        if value is not None and HEADER_NAME.fullmatch(str(part[_HEADER_KEYWORD])):
+            headers[f"Mcp-Param-{part[_HEADER_KEYWORD]}"] = header_value(value)
     return await session.ask(session.message("tools/call", name=tool["name"], arguments=arguments), headers)

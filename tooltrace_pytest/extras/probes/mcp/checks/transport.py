@@ -5,30 +5,30 @@ import re
 from typing import cast
 
 from tooltrace_pytest.extras.probes.findings import quoted
-from tooltrace_pytest.extras.probes.mcp.checks.base import LAST_HANDSHAKE, Checks, NotApplicable, NotRun, Probe, expect
-from tooltrace_pytest.extras.probes.mcp.session import (
-    BAD_VERSION,
+from tooltrace_pytest.extras.probes.mcp.checks.base import Checks, NotApplicable, NotRun, Probe, expect
+from tooltrace_pytest.extras.probes.mcp.protocol import (
+    FIRST_STREAMABLE_HTTP,
+    HEADER_MISMATCH,
+    LAST_HANDSHAKE,
+    METHOD_NOT_FOUND,
     SESSION_HEADER,
     STATELESS,
-    UNKNOWN_NAME,
     VERSION_HEADER,
-    Session,
-    raise_if_blocked,
 )
+from tooltrace_pytest.extras.probes.mcp.session import BAD_VERSION, UNKNOWN_NAME, Session, raise_if_blocked
 from tooltrace_pytest.extras.probes.mcp.streamable_http import EVENTS, HttpTransport
-from tooltrace_pytest.extras.probes.mcp.transport import HEADER_MISMATCH, NO_METHOD, HttpReply, ServerHung
-from tooltrace_pytest.extras.probes.network import is_local
+from tooltrace_pytest.extras.probes.mcp.transport import HttpReply, ServerHung
+from tooltrace_pytest.extras.probes.network import is_loopback_url
 from tooltrace_pytest.models.replies import Json
 
 CHECKS = Checks()
-FIRST = "2025-03-26"
 SENDING = "basic/transports#sending-messages-to-the-server", "basic/transports/streamable-http#sending-messages"
 _SESSIONS = "basic/transports#session-management"
 _STATELESS_PAGE = "basic/transports/streamable-http"
 _FOREIGN_ORIGIN = "http://tooltrace-probe.invalid"
 
 
-@CHECKS.add("required", *SENDING, since=FIRST, over="http")
+@CHECKS.add("required", *SENDING, since=FIRST_STREAMABLE_HTTP, over="http")
 async def http_notification(probe: Probe) -> None:
     """A notification gets 202 with no body, or an error status."""
     session = await probe.era.session()
@@ -39,7 +39,11 @@ async def http_notification(probe: Probe) -> None:
 
 
 @CHECKS.add(
-    "required", "basic/transports#security-warning", f"{_STATELESS_PAGE}#security-&-endpoint", since=FIRST, over="http"
+    "required",
+    "basic/transports#security-warning",
+    f"{_STATELESS_PAGE}#security-&-endpoint",
+    since=FIRST_STREAMABLE_HTTP,
+    over="http",
 )
 async def http_origin(probe: Probe) -> None:
     """A foreign Origin is refused, since 2025-11-25 with 403."""
@@ -48,7 +52,7 @@ async def http_origin(probe: Probe) -> None:
         session.message(session.harmless_method), {"Origin": _FOREIGN_ORIGIN}, allow_auth_error=True
     )
     is_served = int(reply.status or 0) < 400
-    if is_served and not (session.target.url and is_local(session.target.url)):
+    if is_served and not (session.target.url and is_loopback_url(session.target.url)):
         raise NotRun("it serves a foreign Origin, which a hosted server may do by choice")
     expect(not is_served, f"it served a request from {_FOREIGN_ORIGIN}")
     expect(reply.status == 403 or session.revision < "2025-11-25", f"a foreign Origin got HTTP {reply.status}")
@@ -86,13 +90,13 @@ async def http_header_mismatch(probe: Probe) -> None:
 async def http_unknown_method(probe: Probe) -> None:
     """A method that does not exist gets 404 and error -32601."""
     reply = await probe.request(UNKNOWN_NAME)
-    expect(reply.is_error(NO_METHOD, 404), f"an unknown method got {reply}")
+    expect(reply.is_error(METHOD_NOT_FOUND, 404), f"an unknown method got {reply}")
 
 
 @CHECKS.add(
     "required",
     "basic/transports#listening-for-messages-from-the-server",
-    since=FIRST,
+    since=FIRST_STREAMABLE_HTTP,
     until=LAST_HANDSHAKE,
     over="http",
 )
@@ -107,27 +111,27 @@ async def http_get(probe: Probe) -> None:
     expect(is_stream or http.status == 405, f"a GET got HTTP {http.status} with {quoted(http.content_type)}")
 
 
-@CHECKS.add("required", _SESSIONS, since=FIRST, until=LAST_HANDSHAKE, over="http")
+@CHECKS.add("required", _SESSIONS, since=FIRST_STREAMABLE_HTTP, until=LAST_HANDSHAKE, over="http")
 async def http_session_id(probe: Probe) -> None:
     """A session id holds only visible ASCII."""
-    session = await _with_id(probe)
+    session = await _session_with_id(probe)
     expect(re.fullmatch("[!-~]+", str(session.session_id)), "the session id holds other characters")
 
 
-@CHECKS.add("recommended", _SESSIONS, since=FIRST, until=LAST_HANDSHAKE, over="http")
+@CHECKS.add("recommended", _SESSIONS, since=FIRST_STREAMABLE_HTTP, until=LAST_HANDSHAKE, over="http")
 async def http_session_missing(probe: Probe) -> None:
     """A server that requires a session id answers a request without one with 400."""
-    session = await _with_id(probe)
+    session = await _session_with_id(probe)
     reply = await session.ask(session.message("ping"), {SESSION_HEADER: None})
     if reply.succeeded:
         raise NotApplicable("it does not require its session id")
     expect(reply.status == 400, f"a request without the id got {reply}")
 
 
-@CHECKS.add("required", _SESSIONS, since=FIRST, until=LAST_HANDSHAKE, over="http")
+@CHECKS.add("required", _SESSIONS, since=FIRST_STREAMABLE_HTTP, until=LAST_HANDSHAKE, over="http")
 async def http_session_ended(probe: Probe) -> None:
     """A request in a session that has ended gets 404."""
-    session = await _with_id(probe)
+    session = await _session_with_id(probe)
     if (status := (await _request_without_body(session, "DELETE")).status) >= 300:
         raise NotRun(f"the session could not be ended: DELETE got HTTP {status}")
     reply = await session.request("ping")
@@ -135,7 +139,7 @@ async def http_session_ended(probe: Probe) -> None:
     expect(reply.status == 404, f"after DELETE, a request got {reply}")
 
 
-async def _with_id(probe: Probe) -> Session:
+async def _session_with_id(probe: Probe) -> Session:
     session = await probe.era.session()
     if session.session_id is None:
         raise NotApplicable("it keeps no sessions")

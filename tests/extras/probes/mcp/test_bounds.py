@@ -6,39 +6,33 @@ import signal
 from dataclasses import replace
 from random import Random
 
-import psutil
 import pytest
 from aiohttp import web
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.extras.probes.faulty import Faulty
-from tests.extras.probes.servers import ALLOWED, PATIENT, command, having, over_http, over_stdio
+from tests.extras.probes.servers import ALLOWED, LONG_TIMEOUT, checks_with, command, over_http, over_stdio
 from tests.projects import wait_until
+from tests.pytest_plugin.executors.support import is_alive
 from tooltrace_pytest.extras.probes.mcp import session
 from tooltrace_pytest.extras.probes.mcp.conformance import check_conformance
 from tooltrace_pytest.extras.probes.mcp.fuzz import fuzz
-from tooltrace_pytest.extras.probes.mcp.session import STATELESS, connect
+from tooltrace_pytest.extras.probes.mcp.protocol import STATELESS
+from tooltrace_pytest.extras.probes.mcp.session import connect
 from tooltrace_pytest.extras.probes.mcp.target import Target
 from tooltrace_pytest.extras.probes.mcp.transport import MessageLog, ServerHung
 from tooltrace_pytest.extras.probes.mcp.versions import check_versions
 from tooltrace_pytest.extras.probes.network import Unreachable
 
 
-def shell(script, timeout=PATIENT):
+def shell(script, timeout=LONG_TIMEOUT):
     return Target(["sh", "-c", script], timeout=timeout)
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_a_server_that_never_answers_fails_to_open():
     report = asyncio.run(check_conformance(shell("cat > /dev/null", timeout=0.05)))
-    assert (having("failed", report), having("passed", report), report.revisions) == ({"opening"}, set(), [])
+    assert (checks_with("failed", report), checks_with("passed", report), report.revisions) == ({"opening"}, set(), [])
     with pytest.raises(Unreachable, match=r"no answer within 0\.05 s"):
         asyncio.run(check_versions(shell("cat > /dev/null", timeout=0.05)))
 
@@ -47,7 +41,7 @@ def test_an_http_server_that_never_answers_fails_to_open():
     async def stall(request):
         await asyncio.Event().wait()
 
-    assert having("failed", over_http(check_conformance, stall, timeout=0.05)) == {"opening"}
+    assert checks_with("failed", over_http(check_conformance, stall, timeout=0.05)) == {"opening"}
 
 
 @pytest.mark.parametrize(("script", "limit"), [("yes", "5,000 messages"), ("cat /dev/zero", "8,388,608 bytes")])
@@ -69,13 +63,13 @@ def test_an_endless_event_stream_is_cut_off():
 
 def test_a_server_that_keeps_dying_is_given_up_and_its_secrets_are_kept():
     report = over_stdio(check_conformance, "dies-often", STATELESS, env={"PROBE_TOKEN": "correct-horse-9"})
-    assert having("failed", report) == {"answers"}
-    assert "given up after 3 setbacks" in report.model_dump_json()
+    assert checks_with("failed", report) == {"answers"}
+    assert "given up after 3 failures" in report.model_dump_json()
     assert "correct-horse" not in report.model_dump_json()
     assert report.findings[0].detail is None
 
 
-def test_a_stubborn_server_and_its_children_are_ended(tmp_path):
+def test_a_server_that_ignores_sigterm_and_its_children_are_ended(tmp_path):
     daemon = f"{command()[0]} -S -c 'import os, time; os.setsid(); print(os.getpid(), flush=True); time.sleep(600)'"
     script = f"trap '' TERM; exec > {tmp_path}/pids; {daemon} & env -i sleep 600 & echo $!; echo $$; wait"
 
@@ -85,7 +79,8 @@ def test_a_stubborn_server_and_its_children_are_ended(tmp_path):
             await asyncio.to_thread(wait_until, lambda: pids.read_text().count("\n") == 3)
         return pids.read_text().split()
 
-    assert [is_gone(pid) for pid in asyncio.run(run())] == [True] * 3
+    pids = asyncio.run(run())
+    wait_until(lambda: not any(map(is_alive, pids)))  # A killed process takes a moment to go.
 
 
 def test_terminating_the_command_ends_the_server(project):
@@ -94,11 +89,11 @@ def test_terminating_the_command_ends_the_server(project):
     wait_until((project.root / "pid").exists)
     process.send_signal(signal.SIGTERM)
     assert project.finish(process).code == 130
-    assert is_gone((project.root / "pid").read_text())
+    assert not is_alive((project.root / "pid").read_text())
 
 
 class InMemory:
-    """A wire on which a hang takes no time. `alter` changes each reply, and None is a hang."""
+    """A transport on which a hang takes no time. `alter` changes each reply, and None is a hang."""
 
     def __init__(self, alter):
         self.received, self.server, self.alter = MessageLog(), Faulty(), alter
@@ -132,7 +127,7 @@ def test_a_call_that_hangs_is_not_made_again():
         return calls.append(body) if b'"a": 1' in body else reply
 
     report = in_memory(check_conformance, alter, STATELESS)
-    assert (len(calls), having("failed", report)) == (1, {"answers"})
+    assert (len(calls), checks_with("failed", report)) == (1, {"answers"})
 
 
 def test_a_hang_on_malformed_input_is_a_problem():

@@ -1,23 +1,16 @@
 """Scanning, and where it may connect. Every address that is dialled here is a server of ours on loopback."""
 
 import asyncio
-import ipaddress
 import json
 import shlex
-from contextlib import aclosing
 
 import pytest
 from aiohttp import web
-from hypothesis import given
-from hypothesis import strategies as st
 
-from tests.extras.probes.servers import PATIENT, HttpServer, cli, command, over_http, redirect, serving
-from tooltrace_pytest.extras.probes.findings import quoted_table
-from tooltrace_pytest.extras.probes.mcp.conformance import check_conformance
+from tests.extras.probes.servers import LONG_TIMEOUT, HttpServer, command, serving
+from tests.reports.support import cli
 from tooltrace_pytest.extras.probes.mcp.scan import scan
 from tooltrace_pytest.extras.probes.mcp.server_lists import from_file
-from tooltrace_pytest.extras.probes.mcp.session import STATELESS
-from tooltrace_pytest.extras.probes.network import OriginClient, PrivateAddress, Unreachable, is_public
 
 
 def configured(fault):
@@ -46,7 +39,7 @@ def registry(*pages, seen=None):
 
 async def scan_registry(handler, **options):
     async with serving(handler) as url:
-        return await scan(registry=str(url), timeout=PATIENT, **options)
+        return await scan(registry=str(url), timeout=LONG_TIMEOUT, **options)
 
 
 def test_a_config_file_is_scored_worst_first(tmp_path):
@@ -57,7 +50,7 @@ def test_a_config_file_is_scored_worst_first(tmp_path):
         "terse": configured("tool-descriptions"),
         "lax": configured("lax"),
     }
-    done = cli("mcp-scan", "--from", config(tmp_path, servers), "--json", "--timeout", PATIENT)
+    done = cli("mcp-scan", "--from", config(tmp_path, servers), "--json", "--timeout", LONG_TIMEOUT)
     assert done.code == 5
     assert [(each["name"], each["status"], each["failures"], each["warnings"]) for each in done.json["servers"]] == [
         ("lax", "failed", ["accepted no-jsonrpc", "accepted jsonrpc-1.0"], []),
@@ -80,7 +73,7 @@ def test_servers_run_at_once_and_each_gets_only_its_own_variables(tmp_path, monk
         env = {"KEY": f"${{PROBE_{me}}}", "MODE": "${PROBE_UNSET:-plain}"}
         return {"command": "sh", "args": ["-c", script], "cwd": str(tmp_path), "env": env}
 
-    report = asyncio.run(scan(config(tmp_path, {"a": meeting("A", "B"), "b": meeting("B", "A")}), timeout=PATIENT))
+    report = asyncio.run(scan(config(tmp_path, {"a": meeting("A", "B"), "b": meeting("B", "A")}), timeout=LONG_TIMEOUT))
     assert ["no answer" in each.reason for each in report.servers] == [False, False]
     assert {"KEY=for-a", "MODE=plain"} <= set((tmp_path / "A").read_text().split())
     assert "for-b" not in (tmp_path / "A").read_text()
@@ -125,10 +118,10 @@ def test_there_is_no_default_source():
 
 def test_a_registry_gives_urls_and_nothing_else(tmp_path, monkeypatch):
     monkeypatch.setenv("PROBE_TOKEN", "for-the-registry")
-    front, seen, ran = HttpServer(), [], tmp_path / "ran"
+    server, seen, ran = HttpServer(), [], tmp_path / "ran"
 
     async def run():
-        async with serving(front) as url:
+        async with serving(server) as url:
             hosted = remote("hosted", url, headers=[{"name": "X-Key", "value": "${PROBE_TOKEN}"}])
             pages = [
                 [{"name": "command", "command": ["touch", str(ran)], "url": str(url)}, hosted],
@@ -148,82 +141,25 @@ def test_a_registry_gives_urls_and_nothing_else(tmp_path, monkeypatch):
     ]
     assert ("names a command" in report.servers[1].reason, ran.exists(), report.exit_code()) == (True, False, 0)
     assert [each["Authorization"] for each in seen] == ["Bearer for-the-registry"] * 3
-    assert not any(name in headers for headers, _ in front.seen for name in ("Authorization", "X-Key"))
+    assert not any(name in headers for headers, _ in server.seen for name in ("Authorization", "X-Key"))
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "::ffff:127.0.0.1"])
 def test_a_fetched_private_address_is_skipped_and_never_dialled(host):
-    front = HttpServer()
+    server = HttpServer()
 
     async def run():
-        async with serving(front) as url:
+        async with serving(server) as url:
             return await scan_registry(registry([remote("inside", url.with_host(host))]))
 
-    (server,) = asyncio.run(run()).servers
-    assert (server.status, "private address" in server.reason, front.seen) == ("skipped", True, [])
+    (scored,) = asyncio.run(run()).servers
+    assert (scored.status, "private address" in scored.reason, server.seen) == ("skipped", True, [])
 
 
-def test_a_redirect_is_guarded_and_carries_no_credentials():
-    front, secret = HttpServer(), {"Authorization": "Bearer for-the-first"}
-
-    async def run():
-        async with serving(front) as second, serving(redirect(second)) as first:
-            async with aclosing(OriginClient(first, secret)) as site:
-                with pytest.raises(PrivateAddress):
-                    await site.request("POST", first, {}, b"{}").__aenter__()
-                with pytest.raises(Unreachable, match="private address"):
-                    await site.fetch(first, PATIENT)
-            assert front.seen == []
-            async with (
-                aclosing(OriginClient(first, secret, allow_private=True)) as site,
-                site.request("POST", first, {}, b"{}"),
-            ):
-                assert ["Authorization" in headers for headers, _ in front.seen] == [False]
-
-    asyncio.run(run())
-
-
-def test_a_redirect_within_the_server_keeps_its_credentials_and_no_report_shows_them():
-    front = HttpServer()
-
-    async def moved(request):
-        if request.path == "/mcp":
-            return await redirect("/mcp/")(request)
-        if b"prompts/get" in await request.read():
-            return web.json_response({"jsonrpc": "2.0", "error": {"code": 1, "message": request.headers["X-Key"]}})
-        return await front(request)
-
-    report = over_http(check_conformance, moved, STATELESS, headers={"X-Key": "open sesame-123"})
-    assert {headers["X-Key"] for headers, _ in front.seen} == {"open sesame-123"}
-    assert ("[REDACTED]" in report.model_dump_json(), "sesame" in report.model_dump_json()) == (True, False)
-
-
-def test_a_registry_that_does_not_end_is_cut_short_aloud():
+def test_a_registry_that_does_not_end_is_cut_short_with_a_notice():
     async def circular(request):
         return web.json_response({"servers": [{"name": "a"}], "metadata": {"nextCursor": "again"}})
 
     assert asyncio.run(scan_registry(circular)).cut_short == "its pages do not end"
     report = asyncio.run(scan_registry(registry([{"name": "a"}, {"name": "b"}], [{"name": "c"}]), limit=2))
     assert (len(report.servers), "raise --limit" in next(report.notices())) == (2, True)
-
-
-def test_addresses_are_classified():
-    private = "127.0.0.1 10.1.2.3 172.16.0.1 192.168.1.1 169.254.0.1 100.64.0.1 0.0.0.0 224.0.0.1 192.0.0.100"
-    private += " :: ::1 fe80::1%eth0 fd00::1 fec0::1 ff0e::1 ::10.0.0.1 64:ff9b:1::1 2001::1"
-    assert [each for each in private.split() if is_public(each)] == []
-    assert [is_public(each) for each in ("1.2.3.4", "172.32.0.1", "2600::1")] == [True] * 3
-
-
-@given(st.ip_addresses(v=4))
-def test_wrapping_an_address_in_ipv6_changes_nothing(address):
-    wrapped = [
-        f"::ffff:{address}",
-        f"64:ff9b::{address}",
-        str(ipaddress.IPv6Address(0x2002 << 112 | int(address) << 80)),
-    ]
-    assert {is_public(each) for each in wrapped} == {is_public(str(address))}
-
-
-def test_a_name_stays_text_in_markdown():
-    *_, row = quoted_table(("name",), [("<b>[a](b) `c` \\| @d\nnext",)])
-    assert row == "| `` <b>[a](b) `c` \\| @d\\nnext `` |"

@@ -1,9 +1,10 @@
 import pytest
 from aiohttp import web
 
-from tests.extras.probes.servers import PATIENT, HttpServer, cli, command, over_http
+from tests.extras.probes.servers import LONG_TIMEOUT, HttpServer, command, over_http
+from tests.reports.support import cli
 from tooltrace_pytest.extras.probes.mcp.fuzz import fuzz
-from tooltrace_pytest.extras.probes.mcp.session import HANDSHAKES, REVISIONS, STATELESS
+from tooltrace_pytest.extras.probes.mcp.protocol import HANDSHAKES, REVISIONS, STATELESS
 from tooltrace_pytest.extras.probes.mcp.versions import check_versions
 from tooltrace_pytest.extras.probes.network import Unreachable
 
@@ -24,7 +25,7 @@ def test_only_an_echo_is_a_finding(fault, supported, echoes):
 
 
 def test_the_command_exposes_an_echo():
-    done = cli("mcp-versions", "--markdown", "--timeout", PATIENT, "--", *command("version-negotiation"))
+    done = cli("mcp-versions", "--markdown", "--timeout", LONG_TIMEOUT, "--", *command("version-negotiation"))
     assert done.code == 5
     assert "| 1999-01-01 | initialize | echoed | 1999-01-01 |" in done.out
     assert "| 2024-11-05 | initialize | unproven | 2024-11-05 |" in done.out
@@ -32,12 +33,13 @@ def test_the_command_exposes_an_echo():
 
 
 def test_an_unanswered_test_of_echoing_is_not_a_pass():
-    front = HttpServer("version-negotiation")
+    server = HttpServer("version-negotiation")
 
     async def limited(request):
-        return web.Response(status=429) if b"1999" in await request.read() else await front(request)
+        return web.Response(status=429) if b"1999" in await request.read() else await server(request)
 
-    assert over_http(check_versions, limited).echoes is None
+    report = over_http(check_versions, limited)
+    assert (report.echoes, report.exit_code()) == (None, 5)
 
 
 @pytest.mark.parametrize("probe", [check_versions, fuzz])

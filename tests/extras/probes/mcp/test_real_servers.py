@@ -12,10 +12,10 @@ import pytest
 from yarl import URL
 
 from tests.components import require
-from tests.extras.probes.servers import EXAMPLE, HERE, PATIENT, having
+from tests.extras.probes.servers import EXAMPLE, HERE, LONG_TIMEOUT, checks_with
 from tooltrace_pytest.extras.probes.mcp.conformance import check_conformance
 from tooltrace_pytest.extras.probes.mcp.fuzz import fuzz
-from tooltrace_pytest.extras.probes.mcp.session import HANDSHAKES, REVISIONS
+from tooltrace_pytest.extras.probes.mcp.protocol import HANDSHAKES, REVISIONS
 from tooltrace_pytest.extras.probes.mcp.target import Target
 from tooltrace_pytest.extras.probes.mcp.versions import check_versions
 
@@ -43,10 +43,10 @@ def listening(*command):
 
 def assert_findings(target, failures=frozenset(), revision=None):
     report = asyncio.run(check_conformance(target, revision))
-    assert (having("failed", report), having("not_run", report)) == (SHARED_WARNINGS | failures, set())
+    assert (checks_with("failed", report), checks_with("not_run", report)) == (SHARED_WARNINGS | failures, set())
 
 
-def assert_sound(target, supported):
+def assert_versions_and_fuzz_pass(target, supported):
     versions = asyncio.run(check_versions(target))
     assert (versions.supported, versions.echoes) == (list(supported), False)
     assert {each.verdict for each in asyncio.run(fuzz(target)).cases} <= {"ok", "sloppy"}
@@ -54,21 +54,21 @@ def assert_sound(target, supported):
 
 def test_the_python_sdk_over_http():
     with listening(sys.executable, HERE / "sdk_server.py") as url:
-        target = Target(url=url, calls=PRICE, timeout=PATIENT)
+        target = Target(url=url, calls=PRICE, timeout=LONG_TIMEOUT)
         assert_findings(target)
-        assert_sound(target, REVISIONS)
+        assert_versions_and_fuzz_pass(target, REVISIONS)
 
 
 def test_the_everything_server_over_http():
     with listening("node", "-r", HERE / "loopback.cjs", reference("server-everything"), "streamableHttp") as url:
-        target = Target(url=url, calls=WEATHER, timeout=PATIENT)
+        target = Target(url=url, calls=WEATHER, timeout=LONG_TIMEOUT)
         assert_findings(target, {"http-origin", "http-session-ended"})
-        assert_sound(target, HANDSHAKES)
+        assert_versions_and_fuzz_pass(target, HANDSHAKES)
 
 
 def test_the_filesystem_server_over_stdio(tmp_path):
     command = ["node", reference("server-filesystem"), str(tmp_path)]
-    target = Target(command, calls={"list_directory": {"path": str(tmp_path)}}, timeout=PATIENT)
+    target = Target(command, calls={"list_directory": {"path": str(tmp_path)}}, timeout=LONG_TIMEOUT)
     assert_findings(target, revision=HANDSHAKES[-1])
 
 
@@ -76,6 +76,6 @@ def test_the_filesystem_server_over_stdio(tmp_path):
 @pytest.mark.parametrize("name", ["sdk", "server-everything"])
 def test_every_probe_over_stdio(name):
     command, calls = (SDK, PRICE) if name == "sdk" else (["node", reference(name), "stdio"], WEATHER)
-    target = Target(command, calls=calls, timeout=PATIENT)
+    target = Target(command, calls=calls, timeout=LONG_TIMEOUT)
     assert_findings(target)
-    assert_sound(target, REVISIONS if name == "sdk" else HANDSHAKES)
+    assert_versions_and_fuzz_pass(target, REVISIONS if name == "sdk" else HANDSHAKES)
