@@ -12,13 +12,14 @@ import pytest
 from yarl import URL
 
 from tests.components import require
-from tests.extras.probes.servers import EXAMPLE, HERE, LONG_TIMEOUT, checks_with
+from tests.extras.probes.servers import EXAMPLE, LONG_TIMEOUT, checks_with
 from tooltrace_pytest.extras.probes.mcp.conformance import check_conformance
 from tooltrace_pytest.extras.probes.mcp.fuzz import fuzz
 from tooltrace_pytest.extras.probes.mcp.protocol import HANDSHAKES, REVISIONS
 from tooltrace_pytest.extras.probes.mcp.target import Target
 from tooltrace_pytest.extras.probes.mcp.versions import check_versions
 
+HERE = Path(__file__).parent
 SDK = [sys.executable, str(EXAMPLE / "server.py")]
 PRICE = {"price": {"cups": 2}}
 WEATHER = {"get-structured-content": {"location": "Chicago"}}
