@@ -174,6 +174,17 @@ def test_status_judges_a_lease_by_the_folders_clock(queue, monkeypatch, skew, ag
     assert [each.alive for each in results.status(queue.folder).workers] == [is_alive]
 
 
+def test_a_reader_whose_clock_is_behind_sees_a_dead_worker_by_the_others_heartbeats(queue, monkeypatch):
+    shutil.copytree(SAMPLE, queue.folder)
+    queue.worker_folder("two").mkdir()
+    now = max(map(queue.touch_heartbeat, ("one", "two")))
+    os.utime(queue.worker_folder("one") / "heartbeat", (now - 10**5,) * 2)
+    monkeypatch.setattr("time.time", lambda: now - 10**6)
+    monkeypatch.setattr(Queue, "now", lambda self: None)  # As on a read-only mount.
+    status = results.status(queue.folder)
+    assert ([each.alive for each in status.workers], status.by_local_clock) == ([False, True], True)
+
+
 def test_a_queue_of_version_1_opens(project):
     sample = Queue(SAMPLE)
     assert fleet(project, "status", sample).json["pending"] == 1

@@ -149,10 +149,14 @@ class Queue:
         return None
 
     def is_alive(self, worker: str, now: float) -> bool:
+        return (last := self.last_heartbeat(worker)) is not None and now - last < self.header.lease_seconds
+
+    def last_heartbeat(self, worker: str) -> float | None:
+        """By the shared folder's clock. None for a worker that has left."""
         try:
-            return now - self._heartbeat(worker).stat().st_mtime < self.header.lease_seconds
+            return self._heartbeat(worker).stat().st_mtime
         except FileNotFoundError:
-            return False
+            return None
         except OSError as error:
             raise _cannot_read(self._heartbeat(worker), error) from None
 

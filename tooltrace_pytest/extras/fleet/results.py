@@ -54,7 +54,9 @@ def status(folder: Path) -> Status:
     queue = Queue(folder)
     pending = len(queue.jobs("pending"))
     claimed, done = (Counter(job.worker for job in jobs) for jobs in (queue.jobs("claimed"), queue.jobs("done")))
-    now = queue.now()
+    workers, folder_time = queue.workers(), queue.now()
+    # Failing the folder's clock, ours. It is no earlier there than the latest heartbeat, even if ours is behind.
+    now = folder_time or max([time.time(), *filter(None, map(queue.last_heartbeat, workers))])
     return Status(
         sweep_id=queue.plan.sweep_id,
         pending=pending,
@@ -62,11 +64,11 @@ def status(folder: Path) -> Status:
         mergeable=done.total(),
         abandoned=len(queue.jobs("abandoned")),
         workers=[
-            Worker(name=name, alive=queue.is_alive(name, now or time.time()), claimed=claimed[name], done=done[name])
-            for name in queue.workers()
+            Worker(name=name, alive=queue.is_alive(name, now), claimed=claimed[name], done=done[name])
+            for name in workers
         ],
         inventory=machine_facts(),
-        by_local_clock=now is None,
+        by_local_clock=folder_time is None,
     )
 
 
