@@ -31,7 +31,7 @@ def main(windows=1000, *rows):
             old, new, slow = world.window(chance), world.window(chance), world._replace(slowness=2).window(chance)
             found = old.estimate_rate()
             errors.append(found.rate - world.rate)
-            plain.append(fmean(run.figures.outcome == "passed" for run in old.runs))
+            plain.append(fmean(run.metrics.outcome == "passed" for run in old.runs))
             covered += found.ci_low <= world.rate <= found.ci_high
             alarms += drift_between(old, new).drifted
             caught += drift_between(old, slow).silent_decay

@@ -11,9 +11,7 @@ import click
 from tooltrace_pytest.api.errors import missing_extra
 from tooltrace_pytest.commands.options import markdown_option, together
 from tooltrace_pytest.commands.wrapper import AnyAnswer, command
-from tooltrace_pytest.extras.probes.mcp.protocol import (
-    REVISIONS,
-)
+from tooltrace_pytest.extras.probes.mcp.protocol import REVISIONS
 
 
 def _refuse_nan(_context: click.Context, _option: click.Parameter, value: float) -> float:

@@ -6,9 +6,7 @@ from tooltrace_pytest.extras.probes.findings import Finding, ProbeAnswer, tally
 from tooltrace_pytest.extras.probes.mcp.checks import CHECKS, OPENING
 from tooltrace_pytest.extras.probes.mcp.checks.base import Check, NotApplicable, NotRun, Outcome, Probe
 from tooltrace_pytest.extras.probes.mcp.eras import EraConnection, in_each_era
-from tooltrace_pytest.extras.probes.mcp.protocol import (
-    LAST_HANDSHAKE,
-)
+from tooltrace_pytest.extras.probes.mcp.protocol import LAST_HANDSHAKE
 from tooltrace_pytest.extras.probes.mcp.target import Target
 from tooltrace_pytest.extras.probes.mcp.transport import TooMuchOutput, Unanswered
 from tooltrace_pytest.extras.probes.network import Unreachable

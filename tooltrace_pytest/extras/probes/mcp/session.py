@@ -11,13 +11,7 @@ from typing import Any
 
 from tooltrace_pytest.api.versions import FRAMEWORK_VERSION
 from tooltrace_pytest.extras.probes.findings import quoted
-from tooltrace_pytest.extras.probes.mcp.protocol import (
-    HANDSHAKES,
-    META,
-    SESSION_HEADER,
-    STATELESS,
-    VERSION_HEADER,
-)
+from tooltrace_pytest.extras.probes.mcp.protocol import HANDSHAKES, META, SESSION_HEADER, STATELESS, VERSION_HEADER
 from tooltrace_pytest.extras.probes.mcp.stdio import StdioTransport
 from tooltrace_pytest.extras.probes.mcp.streamable_http import EVENTS, HttpTransport
 from tooltrace_pytest.extras.probes.mcp.target import Target

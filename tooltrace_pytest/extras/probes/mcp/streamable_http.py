@@ -8,9 +8,7 @@ from contextlib import asynccontextmanager
 import aiohttp
 from yarl import URL
 
-from tooltrace_pytest.extras.probes.mcp.protocol import (
-    SESSION_HEADER,
-)
+from tooltrace_pytest.extras.probes.mcp.protocol import SESSION_HEADER
 from tooltrace_pytest.extras.probes.mcp.target import Target
 from tooltrace_pytest.extras.probes.mcp.transport import Condition, HttpReply, MessageLog, ServerDied, ServerHung
 from tooltrace_pytest.extras.probes.network import OriginClient, Unreachable, describe_error

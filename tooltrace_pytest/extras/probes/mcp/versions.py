@@ -8,11 +8,7 @@ from pydantic import BaseModel, Field
 from tooltrace_pytest.extras.probes.findings import Finding, ProbeAnswer, quoted, table_lines
 from tooltrace_pytest.extras.probes.mcp.checks.lifecycle import unsupported_version, version_negotiation
 from tooltrace_pytest.extras.probes.mcp.eras import is_discovery, speaks_stateless
-from tooltrace_pytest.extras.probes.mcp.protocol import (
-    HANDSHAKES,
-    LAST_HANDSHAKE,
-    STATELESS,
-)
+from tooltrace_pytest.extras.probes.mcp.protocol import HANDSHAKES, LAST_HANDSHAKE, STATELESS
 from tooltrace_pytest.extras.probes.mcp.session import BAD_VERSION, Reply, connect
 from tooltrace_pytest.extras.probes.mcp.target import Target
 from tooltrace_pytest.extras.probes.mcp.transport import ServerHung, Unanswered

@@ -7,10 +7,7 @@ from typing import Any
 
 from tooltrace_pytest.extras.probes.findings import Finding, Level, Status, quoted, short_list
 from tooltrace_pytest.extras.probes.mcp.eras import EraConnection
-from tooltrace_pytest.extras.probes.mcp.protocol import (
-    HANDSHAKES,
-    STATELESS,
-)
+from tooltrace_pytest.extras.probes.mcp.protocol import HANDSHAKES, STATELESS
 from tooltrace_pytest.extras.probes.mcp.session import Reply
 from tooltrace_pytest.models.parts import object_in
 from tooltrace_pytest.models.replies import Json

@@ -1,19 +1,7 @@
 """Capabilities, resources, prompts and pages."""
 
-from tooltrace_pytest.extras.probes.mcp.checks.base import (
-    Checks,
-    NotApplicable,
-    NotRun,
-    Probe,
-    expect,
-    expect_listed,
-)
-from tooltrace_pytest.extras.probes.mcp.protocol import (
-    INVALID_PARAMS,
-    LAST_HANDSHAKE,
-    RESOURCE_NOT_FOUND,
-    STATELESS,
-)
+from tooltrace_pytest.extras.probes.mcp.checks.base import Checks, NotApplicable, NotRun, Probe, expect, expect_listed
+from tooltrace_pytest.extras.probes.mcp.protocol import INVALID_PARAMS, LAST_HANDSHAKE, RESOURCE_NOT_FOUND, STATELESS
 from tooltrace_pytest.extras.probes.mcp.session import UNKNOWN_NAME, Reply
 
 CHECKS = Checks()
