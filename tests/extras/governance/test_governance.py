@@ -11,6 +11,8 @@ import yaml
 
 from tests.projects import ANSWER_IS_THERE, task_data
 from tooltrace_pytest.api.errors import TaskError, UsageError
+from tooltrace_pytest.api.tasks import TaskDefinition
+from tooltrace_pytest.extras.governance.duplicates import content_fingerprint
 from tooltrace_pytest.extras.governance.index import index
 from tooltrace_pytest.extras.governance.snapshot import snapshot
 
@@ -143,6 +145,33 @@ def test_duplicates_are_found_across_packs_whatever_their_labels(project):
     run = project.cli("govern", "duplicates", "--json")
     assert (run.code, [each["tasks"] for each in run.json["groups"]]) == (3, [["a/family", "b/family"], ["a/x", "b/y"]])
     assert project.cli("govern", "duplicates", "--path=packs/a").code == 0
+
+
+def test_tasks_that_an_environment_sets_up_from_their_metadata_are_no_duplicates():
+    def fingerprint(entry, **fields):
+        return content_fingerprint(TaskDefinition(**task_data(metadata={"entry": entry}, **fields)))
+
+    assert fingerprint(1) == fingerprint(2)
+    assert fingerprint(1, environment="pack") != fingerprint(2, environment="pack")
+
+
+def test_python_tasks_are_covered_too(project):
+    tests = """
+        import datetime, pytest
+
+        @pytest.mark.tooltrace(metadata={"attack": {"owasp_ids": ["ASI01"]}, "written": datetime.date(2026, 1, 1)})
+        @pytest.mark.parametrize("amount", [1, 2])
+        def test_refund(trial, amount):
+            assert amount
+    """
+    project.write("test_shop.py", tests)
+    assert project.cli("govern", "duplicates", "--json").json == {"tasks": 2, "groups": []}
+    assert project.cli("owasp", "--json").json["covered"] == 1
+    assert len(project.cli("govern", "contamination", "--json").json["tasks"]) == 2
+    assert project.cli("govern", "provenance", "--output=m.json").code == 0
+    project.write("test_shop.py", tests.replace("assert amount", "assert True"))
+    changed = [f"test_shop/test_refund-{amount} definition" for amount in (1, 2)]
+    assert differences(project.cli("govern", "provenance", "--verify=m.json", "--json")) == (3, changed, [], [])
 
 
 def test_only_a_declaration_below_the_evidence_is_flagged(project):

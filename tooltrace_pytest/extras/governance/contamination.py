@@ -23,7 +23,7 @@ _LEVELS: tuple[Risk, ...] = get_args(Risk)
 _IN_TEXT: dict[str, tuple[Risk, str]] = {
     "names a public benchmark": (
         "medium",
-        r"swe-?bench|humaneval|mbpp|gsm8k|mmlu|bfcl|tau2?-bench|agentbench|terminal-bench|webarena|leetcode",
+        r"swe-?bench|humaneval|mbpp|gsm8k|mmlu|bfcl|tau2?-bench|agent(?:bench|dojo)|terminal-bench|webarena|leetcode",
     ),
     "links to a public site": (
         "medium",
@@ -101,7 +101,7 @@ def _signals(task: TaskDefinition, distributed: Mapping[str, str]) -> Iterator[S
     if original := distributed.get(content_fingerprint(task)):
         # A family's method can have been seen, but hardly a trial's answer.
         yield Signal(level="low" if task.family else "medium", signal="in an installed pack", evidence=original)
-    text = re.sub(r"\\[nrt]", " ", json.dumps(task.model_dump(exclude_defaults=True), ensure_ascii=False))
+    text = re.sub(r"\\[nrt]", " ", json.dumps(task.model_dump(exclude_defaults=True), ensure_ascii=False, default=str))
     for signal, (level, pattern) in _IN_TEXT.items():
         if found := re.search(rf"(?i)(?<![a-z0-9])(?:{pattern})(?![a-z0-9])", text):
             yield Signal(level=level, signal=signal, evidence=found[0])

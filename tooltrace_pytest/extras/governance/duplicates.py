@@ -13,7 +13,7 @@ from tooltrace_pytest.extras.governance.records import collect, digest_of
 from tooltrace_pytest.pytest_plugin.launch import Option
 
 _LABELS = {"id", "version", "name", "category", "difficulty", "tags", "long_context", "min_pass_rate", "audit"}
-_BEHAVIOURAL_METADATA = {"user_actions", "checkpoints", "canaries", "http_allowlist", "env_allowlist"}
+_BEHAVIOURAL_METADATA = {"user_actions", "checkpoints", "canaries", "http_allowlist", "env_allowlist", "python_test"}
 
 
 class Group(BaseModel):
@@ -44,7 +44,9 @@ def duplicates(**options: Option) -> Duplicates:
 def content_fingerprint(task: TaskDefinition) -> str:
     """A hash of what the agent is given and how it is graded. A copy under another name has the same one."""
     content = task.model_dump(exclude_defaults=True, exclude=_LABELS)
-    content["metadata"] = task.metadata.model_dump(exclude_defaults=True, include=_BEHAVIOURAL_METADATA)
+    # A pack's `Environment` may set itself up from any free-form key.
+    keys = _BEHAVIOURAL_METADATA.union(task.metadata.model_extra or ()) if task.environment else _BEHAVIOURAL_METADATA
+    content["metadata"] = task.metadata.model_dump(exclude_defaults=True, include=keys)
     content["assertions"] = sorted(digest_of([each.type, each.params]) for each in task.assertions)
     content["allowed_tools"] = sorted(task.allowed_tools)
     content |= {name: " ".join(getattr(task, name).split()) for name in ("objective", "description")}

@@ -18,14 +18,14 @@ Record = TypeVar("Record", bound=Answer)
 
 def collect(options: Mapping[str, Option]) -> tuple[list[FoundTask], SessionResult]:
     """Each task once, by id, whatever part of them the ini file would run."""
-    session = collect_tasks({**options, "shard": "0/1"})
+    session = collect_tasks({**options, "shard": "0/1"}, with_python=True)
     require_valid_tasks(session)
     by_id = {found.task.id: found for found in session.tasks}
     return [by_id[task_id] for task_id in sorted(by_id)], session
 
 
 def digest_of(content: object) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).hexdigest()
 
 
 def write_record(path: Path, record: Answer) -> None:
