@@ -133,14 +133,26 @@ def test_what_a_workspace_cannot_give_runs_in_the_image(tmp_path, name, content)
         ("task.toml", "[verifier.environment]\ngpus = 1", "verifier.environment.gpus"),
         ("task.toml", "[[verifier.collect]]\ncommand = 'true'", "verifier.collect"),
         ("task.toml", "[verifier.env]\nKEY = '${MY_KEY}'", "the host's variable MY_KEY"),
-        ("task.toml", "artifacts = ['out']\n[verifier]\nenvironment_mode = 'separate'", "the artifact out"),
+        ("task.toml", "[environment.healthcheck]\ncommand = 'true'\nnew = 1", "environment.healthcheck.new"),
     ],
     ids=lambda each: str(each)[-24:],
 )
-def test_what_cannot_be_honoured_makes_a_draft_that_names_it(tmp_path, name, content, needs):
-    report = imported(tmp_path, {name: content}, containers=True)
+@pytest.mark.parametrize("containers", [False, True])
+def test_what_cannot_be_honoured_makes_a_draft_that_names_it(tmp_path, name, content, needs, containers):
+    report = imported(tmp_path, {name: content}, containers=containers)
     assert needs in only_task(report).draft_needs
     assert report.tasks[0].images == []
+
+
+def test_an_artifact_at_a_relative_path_makes_a_draft(tmp_path):
+    settings = "artifacts = ['out']\n[verifier]\nenvironment_mode = 'separate'"
+    assert "the artifact out" in only_task(imported(tmp_path, {"task.toml": settings}, containers=True)).draft_needs
+
+
+def test_an_offline_task_with_no_tests_is_a_draft(tmp_path):
+    no_tests = {name: None for name in FILES if name.startswith("tests/")}
+    report = imported(tmp_path, {**no_tests, "task.toml": "[environment]\nallow_internet = false"})
+    assert only_task(report).draft_needs == "a grader: it has no tests/test.sh"
 
 
 def test_the_settings_of_task_toml_are_carried_over(tmp_path):
@@ -204,6 +216,9 @@ def test_an_images_name_follows_all_that_its_build_can_see_and_nothing_else(tmp_
     [
         ({"task.toml": "[agent]\ntimeout_sec =\n"}, "task.toml: Invalid value (at line 2"),
         ({"task.toml": "[environment]\nmemory = 'lots'"}, "memory must be a size"),
+        ({"task.toml": f"[environment]\nmemory = '{'9' * 400}G'"}, "memory must be a size"),
+        ({"task.toml": f"[environment]\ncpus = {'9' * 5000}"}, "task.toml: "),
+        ({"environment/.dockerignore": "[z-a]"}, ".dockerignore has a pattern that cannot be read"),
         ({"task.toml": "[environment]\nworkdir = 'app'"}, "not an absolute path"),
         ({"task.toml": '[[steps]]\nname = "one"\n'}, "several steps"),
         ({"task.toml": None, "task.yaml": "instruction: Go."}, "Terminal-Bench 1"),

@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import io
 import os
+import re
 import stat
 import tarfile
 import tempfile
@@ -41,6 +42,8 @@ class BuildContext:
             found = exclude_paths(str(folder.path / name), patterns)
         except OSError as error:
             raise Refusal(f"{error.filename}: {error.strerror}") from None
+        except re.error as error:
+            raise Refusal(f"{name}/.dockerignore has a pattern that cannot be read: {error.msg}") from None
         self._paths: list[str] = sorted(found - {_DOCKERFILE})
         digest = hashlib.sha256()
         for entry, content in self._entries():

@@ -59,7 +59,7 @@ class Environment(_Networked):
         """Such as `memory = "2G"`."""
         for key in ("memory", "storage"):
             if isinstance(data, dict) and key in data:
-                if not (size := re.fullmatch(r"(\d+(?:\.\d+)?)([GMK])", str(data[key]).strip().upper())):
+                if not (size := re.fullmatch(r"(\d{1,12}(?:\.\d+)?)([GMK])", str(data[key]).strip().upper())):
                     raise ValueError(f"{key} must be a size such as 2G or 512M")
                 megabytes = int(float(size[1]) * _MEGABYTES[size[2]])
                 data = {f"{key}_mb": megabytes} | {name: value for name, value in data.items() if name != key}
@@ -124,8 +124,18 @@ class Config(SourceModel):
     artifacts: list[Artifact] = Field([])
     steps: list[Any] = Field([])
 
-    def unsupported(self) -> list[str]:
-        return [key for name, table in self if isinstance(table, _Table) for key in table.unsupported(f"{name}.")]
+
+def unsupported_features(folder: HarborFolder, config: Config) -> list[str]:
+    """What the task uses that we cannot provide, in an image or without. Any of it makes the task a draft."""
+    keys = [key for name, table in config if isinstance(table, _Table) for key in table.unsupported(f"{name}.")]
+    if config.verifier.environment and config.verifier.environment.healthcheck:
+        keys.append("verifier.environment.healthcheck")
+    files = ["environment/docker-compose.yaml", "trajectory.json"]
+    files += ["tests/docker-compose.yaml"] * config.verifier.is_separate
+    return [
+        *(f"what task.toml asks for in {key}" for key in keys),
+        *(f"what {name} sets up" for name in files if folder.has(name)),
+    ]
 
 
 def read_config(folder: HarborFolder) -> Config:
@@ -133,7 +143,7 @@ def read_config(folder: HarborFolder) -> Config:
         raise Refusal("a task in the layout of Terminal-Bench 1; convert it with `harbor task migrate` first")
     try:
         config = Config.model_validate(tomllib.loads(folder.text("task.toml")))
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:  # Bad TOML, or an integer of too many digits.
         raise Refusal(f"task.toml: {error}") from None
     if config.steps:
         raise Refusal("a task of several steps, each with its own instruction and verifier; a task here has one")

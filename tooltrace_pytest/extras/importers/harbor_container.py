@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from tooltrace_pytest.extras.importers.build_contexts import BuildContext
-from tooltrace_pytest.extras.importers.harbor_config import Config, Environment
+from tooltrace_pytest.extras.importers.harbor_config import Config, Environment, HealthCheck, unsupported_features
 from tooltrace_pytest.extras.importers.harbor_folder import HarborFolder, text_and_binary
 
 _MAX_STEPS = 1000
 _SOLUTION_SECONDS = 86_400  # The task's own limit comes first.
 _PIECE = 20_000  # Characters. Quoted or encoded, they stay under the 128 KiB that Linux allows an argument.
 _HOST_VARIABLE = re.compile(r"\$\{([^}:]+)(?::-(.*))?\}")
-_COMPOSE_FILE = "docker-compose.yaml"
+_HEALTH_KEYS = set(HealthCheck.model_fields)
 
 
 class ContainerConversion:
@@ -26,7 +26,7 @@ class ContainerConversion:
         self._folder = folder
         self._config = config
         self._contexts = contexts
-        self._needs = [f"what task.toml asks for in {key}" for key in config.unsupported()]
+        self._needs = unsupported_features(folder, config)
         self._dropped = [f"The freedom to take any number of steps: the limit is {_MAX_STEPS:,}."]
 
     def fields(self, objective: str) -> dict[str, Any]:
@@ -35,7 +35,11 @@ class ContainerConversion:
         image = self._image("environment", environment)
         if image is None:
             self._needs.append("an environment: it has neither environment/Dockerfile nor docker_image")
-        check = environment.healthcheck.model_dump(exclude_none=True) if environment.healthcheck else {}
+        check = (
+            environment.healthcheck.model_dump(include=_HEALTH_KEYS, exclude_none=True)
+            if environment.healthcheck
+            else {}
+        )
         container = _without_empty(
             user=config.agent.user,
             workdir=environment.workdir,
@@ -46,7 +50,7 @@ class ContainerConversion:
         )
         script = self._reference()
         content = json.dumps([objective, image, container, script, config.model_dump()], default=str)
-        if any(name in self._contexts for name in (image, container["verifier"].get("image"))):
+        if any(name in self._contexts for name in (image, container.get("verifier", {}).get("image"))):
             container["source"] = _from_here(self._folder.path)
         return {
             "version": f"{config.task.version or '0.0.0'}+{hashlib.sha256(content.encode()).hexdigest()[:12]}",
@@ -64,11 +68,6 @@ class ContainerConversion:
 
     def _note_what_is_left_out(self) -> None:
         config, folder = self._config, self._folder
-        files = [f"environment/{_COMPOSE_FILE}", "trajectory.json"]
-        files += [f"tests/{_COMPOSE_FILE}"] * config.verifier.is_separate
-        self._needs += [f"what {name} sets up" for name in files if folder.has(name)]
-        if config.verifier.environment and config.verifier.environment.healthcheck:
-            self._needs.append("what task.toml asks for in verifier.environment.healthcheck")
         if config.environment.storage_mb:
             self._dropped.append("environment.storage_mb, which Harbor does not enforce under Docker either.")
         if any(folder.has(f"{name}/.harborignore") for name in ("tests", "solution")):

@@ -6,7 +6,7 @@ import re
 import shlex
 from typing import Any
 
-from tooltrace_pytest.extras.importers.harbor_config import Config, Environment
+from tooltrace_pytest.extras.importers.harbor_config import Config, Environment, unsupported_features
 from tooltrace_pytest.extras.importers.harbor_folder import HarborFolder, text_and_binary
 from tooltrace_pytest.extras.importers.harbor_scripts import ImageBuild, NeedsImage, graded_paths, read_dockerfile
 from tooltrace_pytest.extras.importers.tasks import WORKSPACE_TOOLS
@@ -18,15 +18,13 @@ _PATH_START = r"(?<![\w./:~})*$-])"
 _PATH_END = r"(?![\w-]|\.\w)"
 _SYSTEM_FOLDERS = "app|data|etc|home|input|logs|mnt|opt|output|results|root|srv|usr/local|var|workspace"
 _DOWNLOADS = re.compile(r"(?m)^[^#\n]*?\b(apt(-get)? |apk add|(pip3?|npm|conda) install|curl |wget |git clone|uvx? )")
-_UNMET = ("gpus", "tpu", "mcp_servers", "healthcheck", "env", "skills_dir", "collect")
 
 
 def workspace_fields(folder: HarborFolder, config: Config, objective: str) -> dict[str, Any]:
     build = _build(folder, config.environment)
     workdir = posixpath.normpath(config.environment.workdir or build.workdir)
-    tables = (config.agent, config.verifier, config.environment, config.solution)
-    is_unmet = any(getattr(table, key, None) for table in tables for key in _UNMET)
-    if is_unmet or config.environment.os != "linux" or workdir == "/":
+    has_variables = config.environment.env or config.verifier.env or config.solution.env
+    if unsupported_features(folder, config) or has_variables or config.environment.healthcheck or workdir == "/":
         raise NeedsImage
     places = {"/tests": f"./{_TESTS}/", workdir: "./"}
 
@@ -76,9 +74,7 @@ def workspace_fields(folder: HarborFolder, config: Config, objective: str) -> di
 
 
 def _build(folder: HarborFolder, environment: Environment) -> ImageBuild:
-    if any(
-        folder.has(f"environment/{name}") for name in ("docker-compose.yaml", "docker-compose.yml", ".dockerignore")
-    ):
+    if any(folder.has(f"environment/{name}") for name in ("docker-compose.yml", ".dockerignore")):
         raise NeedsImage
     if folder.has("environment/Dockerfile"):
         return read_dockerfile(folder.text("environment/Dockerfile"))
