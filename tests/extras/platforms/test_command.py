@@ -321,3 +321,13 @@ def test_the_agents_span_and_each_model_calls_name_a_provider(here, agent, confi
         each.value.string_value for span in spans for each in span.attributes if each.key == "gen_ai.provider.name"
     ]
     assert names == [provider, provider]
+
+
+@pytest.mark.parametrize("time", ["0001-01-01T00:00:00Z", "9999-12-31T00:00:00Z"])
+def test_a_time_or_a_count_that_otlp_cannot_hold_is_left_out(here, time):
+    store(started_at=time, finished_at=time, steps=2**63)
+    assert cli("platforms", "--out=out").code == 0
+    [span] = spans_in(Path("out/otlp-protobuf/part-00001.pb").read_bytes())
+    values = {each.key: each.value for each in span.attributes}
+    assert (values["tooltrace.times_known"].bool_value, "tooltrace.steps" in values) == (False, False)
+    assert span.start_time_unix_nano == span.end_time_unix_nano

@@ -77,8 +77,8 @@ def tooltrace_attributes(trial: ReportedTrial) -> dict[str, Any]:
 
 def spans_of(trial: ReportedTrial) -> list[Span]:
     result, entries = trial.result, entries_of(trial.events)
-    started = nanoseconds(result.started_at)
-    first_time = started or next((entry.at for entry in entries if entry.at), None)
+    started = _valid_time(nanoseconds(result.started_at))
+    first_time = started or next((entry.at for entry in entries if _valid_time(entry.at)), None)
     trace = _Trace(trace_id_of(trial), first_time or time.time_ns())
     crashed = result.outcome == "errored" or result.finish_reason == "error"
     error = (result.failure_detail or result.finish_detail or result.outcome) if crashed else None
@@ -114,8 +114,9 @@ class _Trace:
         error: str | None = None,
     ) -> Span:
         """A span must have times. One that lacks them takes no time, where the one before it began."""
+        start, end = _valid_time(start), _valid_time(end)
         start = max(start or (self.spans[-1].start if self.spans else 0), parent.start if parent else self._start)
-        known = {key: value for key, value in attributes.items() if value is not None}
+        known = {key: value for key, value in attributes.items() if _is_encodable(value)}
         span = Span(
             trace_id=self._id,
             span_id=hashlib.sha256(f"{self._id} {len(self.spans)}".encode()).hexdigest()[:16],
@@ -145,6 +146,15 @@ class _Trace:
         span = self.add(parent, "execute_tool", call.tool, call.start, call.end, attributes, error)
         for inner in call.inner_calls:
             self.add_call(span, inner)
+
+
+def _valid_time(at: int | None) -> int | None:
+    """None unless OTLP can hold it. Some tracers write the year 1 for a time that they lack."""
+    return at if at and 0 < at < 2**63 else None
+
+
+def _is_encodable(value: object) -> bool:
+    return value is not None and not (isinstance(value, int) and abs(value) >= 2**63)
 
 
 def _trial_attributes(trial: ReportedTrial, entries: list[Entry]) -> dict[str, Any]:
