@@ -1,8 +1,10 @@
 """Every key here is made up, and joined from parts as the tests run, so that no scanner finds one in this file."""
 
 import base64
+import gzip
 import hashlib
 import json
+import shutil
 import uuid
 from pathlib import Path
 
@@ -167,6 +169,25 @@ def test_a_sweeps_own_files_are_scanned_too(results):
     assert tooltrace("redaction", "--bundles", results).code == 9
 
 
+@pytest.mark.parametrize("flags", [[], ["--bundles", "tooltrace-baselines/main.json"]])
+def test_a_baselines_recorded_replies_are_unpacked_and_scanned(flags):
+    folder = shutil.copytree(Path(__file__).parents[2] / "samples/replies-v1", Path("tooltrace-baselines"))
+    assert tooltrace("redaction", *flags).code == 0
+    replies = folder / "main.replies.jsonl.gz"
+    leak = json.dumps({"reply": f"a\n{key('OpenAI')}"}).encode()
+    replies.write_bytes(gzip.compress(gzip.decompress(replies.read_bytes()) + leak))
+    answer = tooltrace("redaction", *flags, "--json")
+    assert (answer.code, [each["file"] for each in answer.json["files"] if each["secrets"]]) == (9, [str(replies)])
+    replies.write_bytes(replies.read_bytes()[:-20])
+    assert tooltrace("redaction", *flags, "--json").json["not_scanned"] == [f"{replies}: cannot be unpacked"]
+
+
+def test_a_file_that_was_not_scanned_does_not_pass(original, tmp_path):
+    (bundle := copy_of(bundle_of(original, "answer"), tmp_path)).joinpath("notes").symlink_to("result.json")
+    assert tooltrace("redaction", "--bundles", bundle).code == 5
+    assert "secrets" in tooltrace("self-audit", "--bundles", bundle, "--json").json["gaps"]
+
+
 def test_personal_data_is_reported_and_never_fatal(original, tmp_path):
     real = (
         "ada@example.test, +44 20 7946 0958, 4111 1111 1111 1111, 078-05-1120, GB82 WEST 1234 5698 7654 32, 192.0.2.7"
@@ -179,7 +200,7 @@ def test_personal_data_is_reported_and_never_fatal(original, tmp_path):
     text = tooltrace("redaction", "--bundles", bundle).out
     assert "not differential privacy" in text
     assert "not proof of absence" in text
-    assert "ada" not in text.replace(str(tmp_path), "")
+    assert not [each for each in (*real.split(", "), "/home/ada") if each in text]
 
 
 def test_hashes_uuids_and_the_built_in_packs_are_left_alone():

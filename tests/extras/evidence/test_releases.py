@@ -132,7 +132,7 @@ def test_what_no_release_changes_still_fails(author, results, upgrade):
     reseal(edited)
     retask(unlike_mine := bundle_of(results, "answer", 1), lambda task: task.update(max_steps=99))
     for bundle in (flipped, edited, unlike_mine):
-        assert not verified(bundle, "--path", author.root / "packs")["ok"]
+        assert verified(bundle, "--path", author.root / "packs")["integrity_ok"] is False
 
 
 @pytest.mark.parametrize(("claimed", "advised"), [("0.0.9", False), ("soon", False), ("", False), ("99.0.0", True)])

@@ -5,7 +5,9 @@ import pytest
 from tests.extras.evidence.support import as_tooltrace_bench, bundle_of, copy_of, edit, reseal, retask, tooltrace
 from tests.projects import SOLVING_MODEL
 from tests.scripted_server import ScriptedServer
+from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.builtin.sandboxes import auto
+from tooltrace_pytest.extras.evidence.rerun_safety import restricted_task
 from tooltrace_pytest.results.bundles.store import Bundle
 
 
@@ -77,6 +79,13 @@ def test_a_task_gets_no_variable_no_network_and_no_way_out_of_the_sandbox(copy, 
     monkeypatch.setattr(auto, "STRONGEST_FIRST", ())  # As on a machine that has no sandbox.
     assert "no sandbox can isolate" in tooltrace("reproduce", bundle, "--allow-commands").text
     assert not (tmp_path / "sprung").exists()
+
+
+@pytest.mark.parametrize("container", [{"network": True}, {"verifier": {"network": True}}])
+def test_a_tasks_container_gets_no_network_either(container):
+    fields = {"image": "busybox", "allowed_tools": ["shell"], "assertions": [{"type": "verifier_reward"}]}
+    task, caveats = restricted_task(TaskDefinition(id="a/b", objective="Go.", container=container, **fields))
+    assert (task.container.needs_network, caveats) == (False, ["the task's network access was withheld"])
 
 
 def test_a_rerun_uses_the_users_agent_and_says_where_it_differs(author, copy):

@@ -1,6 +1,7 @@
 """With the real cosign and a local key. What would need the network is shown to a stand-in that only takes notes."""
 
 import json
+import os
 import shutil
 import sys
 
@@ -73,6 +74,12 @@ def test_a_bundle_is_signed_beside_itself(original, keys, tmp_path):
     assert (refused.code, "is damaged" in refused.err) == (5, True)
     reseal(bundle)
     assert signature_of(bundle, public, "--signature", signature).startswith("failed: cosign")
+
+
+def test_a_folder_with_a_name_that_the_index_cannot_hold_is_not_signed(original, keys, tmp_path):
+    shutil.copytree(bundle_of(original, "answer"), tmp_path / os.fsdecode(b"caf\xe9.tooltrace"))
+    refused = tooltrace("sign", "--bundles", tmp_path, "--key", keys / "ours.key")
+    assert (refused.code, "not plain UTF-8" in refused.err) == (5, True)
 
 
 def test_without_cosign_nothing_is_signed_and_nothing_is_taken_as_signed(results, monkeypatch, tmp_path):

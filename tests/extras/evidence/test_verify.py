@@ -203,6 +203,9 @@ def test_a_forged_score_is_not_excused_by_a_link_out_of_the_workspace(results):
     reseal(bundle)
     answer = tooltrace("verify", bundle, "--json")
     assert (answer.code, answer.json["integrity_ok"], len(answer.json["unconfirmed"])) == (5, True, 1)
+    assert "verified" in tooltrace("self-audit", "--bundles", bundle, "--json").json["gaps"]
+    for command in ("evidence", "card"):
+        assert "the stored files do not give a stored score" in tooltrace(command, "--bundles", bundle).err
 
 
 def test_a_file_that_an_assertions_command_made_is_not_held_against_the_trial(run_tooltrace):
@@ -345,6 +348,17 @@ def test_a_strangers_text_cannot_pass_for_a_line_of_ours(fresh):
     text = tooltrace("verify", bundle).out
     assert "\x1b" not in text
     assert "\n  signature  verified" not in text
+
+
+def test_a_name_that_is_not_utf_8_is_shown_escaped(fresh, tmp_path):
+    odd = os.fsdecode(b"caf\xe9")
+    bundle = shutil.copytree(fresh(), tmp_path / odd / f"{odd}.tooltrace")
+    (attestations := bundle.parent / "attestations").mkdir()
+    (attestations / f"{untrusted.sha256((bundle / 'manifest.json').read_bytes())[:16]}-{odd}.json").touch()
+    for source in (bundle, bundle.parent):
+        for command in (["verify"], *([name, "--bundles"] for name in ("evidence", "card", "redaction", "self-audit"))):
+            assert "error" not in tooltrace(*command, source, "--json").json
+    assert tooltrace("reproduce", bundle, "--no-rerun", "--json").json["bundle"].endswith("caf\\udce9.tooltrace")
 
 
 def test_what_is_no_bundle_is_a_usage_error(tmp_path):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tooltrace_pytest.api.answers import Answer
 from tooltrace_pytest.api.errors import BundleError, UsageError
+from tooltrace_pytest.api.text import printable
 from tooltrace_pytest.api.versions import FRAMEWORK_VERSION
 from tooltrace_pytest.extras.evidence.bundle_check import BundleCheck
 from tooltrace_pytest.extras.evidence.cosign import (
@@ -83,7 +84,7 @@ def _record(done: Reproduction, attester: str, promote: bool, key: Path | None, 
     statement = Attestation.model_validate(
         {
             "attestation_version": 1,
-            "bundle": done.examined.path.absolute().name,
+            "bundle": printable(done.examined.path.absolute().name),
             "manifest_sha256": done.examined.digest,
             "attester": attester,
             "framework_version": FRAMEWORK_VERSION,

@@ -22,10 +22,11 @@ from tooltrace_pytest.extras.evidence.sections import (
     rate_of,
     warnings_of,
 )
+from tooltrace_pytest.extras.evidence.untrusted import printable_path
 from tooltrace_pytest.extras.evidence.verified_trials import ENOUGH_TRIALS, AgentRuns, VerifiedTrials, numbers
 from tooltrace_pytest.host.facts import timestamp
 from tooltrace_pytest.results.bundles.configs import safe_config
-from tooltrace_pytest.results.bundles.store import shown_path, write_file
+from tooltrace_pytest.results.bundles.store import write_file
 from tooltrace_pytest.results.summary import Overall, Summary
 
 Verdict = Literal["capability", "limitation", "inconclusive", "insufficiently measured"]
@@ -95,7 +96,7 @@ def card(
     answer.markdown = document.markdown()
     if out:
         write_file(out, (document.html() if out.suffix.lower() in (".html", ".htm") else answer.markdown).encode())
-        answer.out = shown_path(out)
+        answer.out = printable_path(out)
     return answer
 
 

@@ -133,6 +133,7 @@ def redaction() -> None:
     """Show what was redacted and what remains. Exits 9 on a secret.
 
     It also takes baselines, and by default reads tooltrace-baselines too. Personal data never fails it.
+    Exits 5 if a file could not be scanned.
     """
 
 

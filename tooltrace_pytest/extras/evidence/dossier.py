@@ -25,9 +25,10 @@ from tooltrace_pytest.extras.evidence.sections import (
 )
 from tooltrace_pytest.extras.evidence.signatures import SignatureCheck
 from tooltrace_pytest.extras.evidence.sweep_check import SweepCheck
+from tooltrace_pytest.extras.evidence.untrusted import printable_path
 from tooltrace_pytest.extras.evidence.verified_trials import VerifiedTrials, numbers
 from tooltrace_pytest.host.facts import timestamp
-from tooltrace_pytest.results.bundles.store import shown_path, write_file
+from tooltrace_pytest.results.bundles.store import write_file
 from tooltrace_pytest.results.summary import Overall
 
 Status = Literal["evidenced", "partly evidenced", "not evidenced", "no test can evidence it"]
@@ -124,7 +125,7 @@ def dossier(
         texts = {"md": document.markdown(), "html": document.html(), "json": answer.model_dump_json(indent=2)}
         for suffix, text in texts.items():
             write_file(file := out / f"dossier.{suffix}", text.encode())
-            answer.written.append(shown_path(file))
+            answer.written.append(printable_path(file))
     return answer
 
 

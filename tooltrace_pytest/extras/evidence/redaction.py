@@ -1,6 +1,9 @@
 """`tooltrace redaction`."""
 
+import gzip
+import io
 import os
+import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -18,7 +21,7 @@ from tooltrace_pytest.extras.evidence.inspection import Source, find_sources
 from tooltrace_pytest.extras.evidence.secret_scan import scan_for_secrets
 from tooltrace_pytest.extras.evidence.sweep_check import superseded_in, sweep_files
 from tooltrace_pytest.extras.evidence.untrusted import UntrustedBundle, read_file, safe_line
-from tooltrace_pytest.results import baselines
+from tooltrace_pytest.results import baselines, recordings
 from tooltrace_pytest.results.bundles.redaction import Redactor
 from tooltrace_pytest.results.bundles.store import make_folder, parse, replace_file, shown_path
 
@@ -80,7 +83,7 @@ class RedactionReport(Answer):
         yield from (f"  {limit}" for limit in self.cannot_certify)
 
     def exit_code(self) -> int:
-        return 9 if self.secrets else 0
+        return 9 if self.secrets else BundleError.exit_code if self.not_scanned else 0
 
 
 def scan(bundles: Sequence[Path], out: Path | None = None) -> RedactionReport:
@@ -98,9 +101,12 @@ def scan(bundles: Sequence[Path], out: Path | None = None) -> RedactionReport:
 
 
 def _baselines_in(path: Path) -> list[Path]:
+    """The files of a baseline, or of a folder of them, with their recorded replies."""
     if path.name == baselines.FOLDER:
-        return sorted(path.rglob("*.json"))
-    return [path] if path.suffix == ".json" and path.is_file() else []
+        return sorted([*path.rglob("*.json"), *path.rglob("*.jsonl.gz")])
+    if path.suffix == ".json" and path.is_file():
+        return [path, *filter(os.path.lexists, [recordings.replies_path(path)])]
+    return []
 
 
 def scan_sources(sources: Sequence[Source], other_files: Sequence[Path] = ()) -> RedactionReport:
@@ -122,7 +128,7 @@ def scan_sources(sources: Sequence[Source], other_files: Sequence[Path] = ()) ->
     public = {key for file in files if file.name.startswith("plan-") or file in other_files for key in _public(file)}
     for file in files:
         try:
-            found = scan_for_secrets(file.name, read_file(file), redactor, public)
+            found = scan_for_secrets(file.name.removesuffix(".gz"), _content(file), redactor, public)
         except BundleError as error:
             report.not_scanned.append(shown(f"{shown_path(file.parent)}/{error}"))
             continue
@@ -136,6 +142,21 @@ def scan_sources(sources: Sequence[Source], other_files: Sequence[Path] = ()) ->
             report.files.append(FileScan.model_validate({**names, **counts}))
     report.secrets, report.personal_data = dict(secrets), dict(personal)
     return report
+
+
+def _content(file: Path) -> bytes:
+    """A baseline's replies are unpacked."""
+    content = read_file(file)
+    if not file.name.endswith(".jsonl.gz"):
+        return content
+    try:
+        with gzip.open(io.BytesIO(content)) as packed:
+            content = packed.read(recordings.MAX_BYTES + 1)
+    except (OSError, EOFError, zlib.error):
+        raise BundleError(f"{file.name}: cannot be unpacked") from None
+    if len(content) > recordings.MAX_BYTES:
+        raise BundleError(f"{file.name}: over the limit of {recordings.MAX_BYTES:,} bytes, unpacked")
+    return content
 
 
 class _Declared(BaseModel):

@@ -22,11 +22,11 @@ from tooltrace_pytest.extras.evidence.differences import call_differences, state
 from tooltrace_pytest.extras.evidence.inspection import check_bundles, find_sources
 from tooltrace_pytest.extras.evidence.playback import PLAYBACK, STRICT_SANDBOX, Playback, Plugin, recorded_actions
 from tooltrace_pytest.extras.evidence.releases import is_earlier
-from tooltrace_pytest.extras.evidence.untrusted import UntrustedBundle, safe_line
+from tooltrace_pytest.extras.evidence.untrusted import UntrustedBundle, printable_path, safe_line
 from tooltrace_pytest.pytest_plugin.launch import Option
 from tooltrace_pytest.results.bundles.configs import safe_config
 from tooltrace_pytest.results.bundles.redaction import REDACTED, Redactor
-from tooltrace_pytest.results.bundles.store import Bundle, shown_path
+from tooltrace_pytest.results.bundles.store import Bundle
 from tooltrace_pytest.results.bundles.task_file import dump_task
 from tooltrace_pytest.results.steps import user_replies
 from tooltrace_pytest.trial.live_trial import UNTRACED
@@ -105,7 +105,7 @@ def reproduce(request: Request, show: Show, *, rerun: bool = True) -> Reproducti
     checker = BundleChecker(request.path, on_verified=lambda _, bundle, stored: sound.append((bundle, stored.task)))
     [examined] = check_bundles([source], checker).values()
     answer = Reproduction(
-        bundle=shown_path(source.path), verified=bool(sound), problems=examined.problems, examined=examined
+        bundle=printable_path(source.path), verified=bool(sound), problems=examined.problems, examined=examined
     )
     if not sound:
         return answer

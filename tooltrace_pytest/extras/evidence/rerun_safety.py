@@ -48,13 +48,17 @@ def _shown(value: object) -> str:
 
 def restricted_task(task: TaskDefinition) -> tuple[TaskDefinition, list[str]]:
     """The task without what reaches beyond a sandbox, and what was taken from it."""
-    metadata, taken = task.metadata, []
-    if task.network_policy != "disabled":
+    metadata, container, taken = task.metadata, task.container, []
+    if task.network_policy != "disabled" or (container and container.needs_network):
         taken.append("the task's network access was withheld")
     if metadata.env_allowlist:
         taken.append(safe_line(f"these environment variables were withheld: {', '.join(metadata.env_allowlist)}"))
     metadata = metadata.model_copy(update={"env_allowlist": [], "http_allowlist": []})
-    return task.model_copy(update={"network_policy": "disabled", "sandbox": None, "metadata": metadata}), taken
+    if container:  # The project's `tooltrace_allow_network` is meant for its own tasks.
+        verifier = container.verifier.model_copy(update={"network": False})
+        container = container.model_copy(update={"network": False, "verifier": verifier})
+    changes = {"network_policy": "disabled", "sandbox": None, "metadata": metadata, "container": container}
+    return task.model_copy(update=changes), taken
 
 
 def accepted_agent(result: EvalResult, agent: str | None, own: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:

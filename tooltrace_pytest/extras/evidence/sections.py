@@ -6,13 +6,13 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from tooltrace_pytest.api.text import counted, percent, printable
+from tooltrace_pytest.api.text import counted, percent
 from tooltrace_pytest.extras.evidence.claims import Claim
 from tooltrace_pytest.extras.evidence.documents import Anchor, Document, Line, Mark, file_link, quoted, trial_links
 from tooltrace_pytest.extras.evidence.trust import TrustState
+from tooltrace_pytest.extras.evidence.untrusted import printable_path
 from tooltrace_pytest.extras.evidence.verified_trials import Run, VerifiedTrials, numbers
 from tooltrace_pytest.extras.evidence.verify import limit_of
-from tooltrace_pytest.results.bundles.store import shown_path
 from tooltrace_pytest.results.summary import Summary
 
 _TONES = {"passed": "good", "failed": "bad"}
@@ -38,7 +38,7 @@ def listed(run: Run) -> ListedRun:
     trial = run.examined.trial
     return ListedRun(
         number=run.number,
-        bundle=printable(shown_path(run.examined.path)),
+        bundle=printable_path(run.examined.path),
         manifest_sha256=run.examined.digest,
         task_id=trial.task_id if trial else None,
         agent=trial.agent if trial else None,
@@ -69,6 +69,8 @@ def warnings_of(verified: VerifiedTrials) -> Iterator[str]:
         yield f"{counted(broken, 'sweep')} failed verification. No claim rests on the trials of one."
     if older := sum(bool(run.examined.release_differences) for run in verified.runs):
         yield f"This release cannot confirm all of {counted(older, 'bundle')} that an earlier one wrote."
+    if disputed := sum(bool(run.examined.disputed) for run in verified.runs):
+        yield f"In {counted(disputed, 'bundle')}, the stored files do not give a stored score; try `reproduce`."
     if any(each.status == "failed" for each in verified.inspection.signatures):
         yield "A signature that was asked for did not verify."
     if dissent := sum(each.agrees is False for own in verified.inspection.attestations.values() for each in own):

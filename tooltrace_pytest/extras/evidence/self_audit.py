@@ -78,8 +78,14 @@ def _items(verified: VerifiedTrials) -> Iterator[Item]:
         if kind != "explained":  # Having no failure to explain is no gap.
             finding = " ".join(filter(None, (claim.shown, claim.gap)))
             yield _item(kind, KINDS[kind].question, not claim.gap, finding, KINDS[kind].remedy)
-    secrets = sum(scan_sources(verified.inspection.sources).secrets.values())
+    scan = scan_sources(verified.inspection.sources)
+    secrets, unread = sum(scan.secrets.values()), len(scan.not_scanned)
     finding = f"The shape of {counted(secrets, 'secret')} remains." if secrets else "No secret's shape was found."
+    finding += f" {counted(unread, 'file')} could not be scanned." * bool(unread)
     yield _item(
-        "secrets", "Is it free of known secrets?", not secrets, finding, "`tooltrace redaction` names the files"
+        "secrets",
+        "Is it free of known secrets?",
+        not (secrets or unread),
+        finding,
+        "`tooltrace redaction` names the files",
     )

@@ -8,15 +8,15 @@ from pydantic import BaseModel, Field
 
 from tooltrace_pytest.api.answers import Answer
 from tooltrace_pytest.api.errors import BundleError
-from tooltrace_pytest.api.text import counted
+from tooltrace_pytest.api.text import counted, printable
 from tooltrace_pytest.extras.evidence.bundle_check import BundleChecker
 from tooltrace_pytest.extras.evidence.cosign import Cosign, ExpectedSigner, require_key, signature_beside
 from tooltrace_pytest.extras.evidence.formats import SignedIndex
 from tooltrace_pytest.extras.evidence.inspection import check_bundles, find_sources
 from tooltrace_pytest.extras.evidence.signatures import INDEX, index_of
-from tooltrace_pytest.extras.evidence.untrusted import read_file, safe_line
+from tooltrace_pytest.extras.evidence.untrusted import printable_path, read_file, safe_line
 from tooltrace_pytest.host.facts import timestamp
-from tooltrace_pytest.results.bundles.store import MANIFEST, replace_file, shown_path
+from tooltrace_pytest.results.bundles.store import MANIFEST, replace_file
 
 _USUAL_KEY = Path("cosign.key")
 
@@ -70,12 +70,14 @@ def sign(
     for each in examined.values():
         if each.problems:
             raise BundleError(
-                safe_line(f"nothing was signed, since {shown_path(each.path)} is damaged: {each.problems[0]}")
+                safe_line(f"nothing was signed, since {printable_path(each.path)} is damaged: {each.problems[0]}")
             )
     answer = SignAnswer(signer=signer, uploaded=upload)
     for source in sources:
         if source.is_folder:
             digests = index_of(source.path, [examined[path] for path in source.bundles])
+            if odd := [name for name in digests if printable(name) != name]:
+                raise BundleError(safe_line(f"{source.path} was not signed: rename {odd[0]}, which is not plain UTF-8"))
             index = SignedIndex(index_version=1, created_at=timestamp(), sha256=digests)
             target, content = source.path / INDEX, index.model_dump_json(indent=2).encode()
         else:
@@ -86,6 +88,8 @@ def sign(
         if source.is_folder:
             replace_file(target, [content])
         replace_file(file := signature_beside(target), [signature])
-        covers, count = shown_path(source.path), len(source.bundles)
-        answer.signed.append(Signed(covers=covers, bundles=count, signature=shown_path(file), verified=verify or None))
+        covers, count = printable_path(source.path), len(source.bundles)
+        answer.signed.append(
+            Signed(covers=covers, bundles=count, signature=printable_path(file), verified=verify or None)
+        )
     return answer

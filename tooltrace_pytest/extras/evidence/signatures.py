@@ -18,8 +18,8 @@ from tooltrace_pytest.extras.evidence.cosign import (
 )
 from tooltrace_pytest.extras.evidence.formats import SignedIndex
 from tooltrace_pytest.extras.evidence.sweep_check import superseded_in, sweep_files
-from tooltrace_pytest.extras.evidence.untrusted import names_in, read_file, safe_line, sha256
-from tooltrace_pytest.results.bundles.store import MANIFEST, parse, shown_path
+from tooltrace_pytest.extras.evidence.untrusted import names_in, printable_path, read_file, safe_line, sha256
+from tooltrace_pytest.results.bundles.store import MANIFEST, parse
 
 INDEX = "signed-index.json"
 
@@ -54,7 +54,7 @@ def check_signature(
     folder = place if is_folder else place.parent
     own, indexed = signature_beside(place), signature_beside(folder / INDEX)
     file = given or next(filter(os.path.lexists, [indexed] if is_folder else [own, indexed]), None)
-    covers, shown = shown_path(source), file and shown_path(file)
+    covers, shown = printable_path(source), file and printable_path(file)
     if file is None:
         return SignatureCheck(covers=covers, status="failed" if signer else "unsigned", detail="there is none")
     if signer is None:

@@ -15,12 +15,12 @@ from tooltrace_pytest.api.text import counted
 from tooltrace_pytest.extras.evidence.bundle_check import BundleCheck, TrialFacts
 from tooltrace_pytest.extras.evidence.releases import as_difference, is_earlier, upgrade_advice
 from tooltrace_pytest.extras.evidence.report_check import ReportFile, misreported
-from tooltrace_pytest.extras.evidence.untrusted import names_in, read_file, safe_line
+from tooltrace_pytest.extras.evidence.untrusted import names_in, printable_path, read_file, safe_line
 from tooltrace_pytest.results.bundles.cells import cells_of, config_for
 from tooltrace_pytest.results.bundles.configs import safe_config
 from tooltrace_pytest.results.bundles.plans import Entry, Plan, hash_plan, plan_path
 from tooltrace_pytest.results.bundles.redaction import REDACTED
-from tooltrace_pytest.results.bundles.store import SUFFIX, parse, shown_path
+from tooltrace_pytest.results.bundles.store import SUFFIX, parse
 from tooltrace_pytest.results.stops import Stop
 from tooltrace_pytest.results.sweep_report import report_path
 from tooltrace_pytest.results.trial_metrics import TrialMetrics
@@ -90,7 +90,7 @@ class _Folder:
     def checks(self) -> list[SweepCheck]:
         files = sweep_files(self._folder)
         ids = dict.fromkeys(name.partition("-")[2].removesuffix(".json") for name in files)
-        checks = [SweepCheck(folder=shown_path(self._folder), sweep_id=safe_line(each)) for each in ids]
+        checks = [SweepCheck(folder=printable_path(self._folder), sweep_id=safe_line(each)) for each in ids]
         for check, sweep_id in zip(checks, ids, strict=True):
             try:
                 path = report_path(self._folder, sweep_id)
@@ -193,7 +193,7 @@ class _Folder:
         ]
 
     def _rest(self) -> SweepCheck:
-        check = SweepCheck(folder=shown_path(self._folder), sweep_id=None)
+        check = SweepCheck(folder=printable_path(self._folder), sweep_id=None)
         added, loose, retried, buried = _Examples(), _Examples(), _Examples(), _Examples()
         for name, bundle in self._bundles.items():
             if name not in self._claimed and (trial := bundle.trial):

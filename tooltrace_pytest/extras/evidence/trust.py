@@ -21,8 +21,8 @@ from tooltrace_pytest.extras.evidence.cosign import (
     signature_beside,
 )
 from tooltrace_pytest.extras.evidence.formats import Attestation, Environment
-from tooltrace_pytest.extras.evidence.untrusted import names_in, read_file, safe_line, sha256
-from tooltrace_pytest.results.bundles.store import parse, shown_path
+from tooltrace_pytest.extras.evidence.untrusted import names_in, printable_path, read_file, safe_line, sha256
+from tooltrace_pytest.results.bundles.store import parse
 
 TrustState = Literal["LOCAL", "COMMUNITY_VALIDATED", "REPRODUCED"]
 """`MAINTAINER_VERIFIED` is for a person to say."""
@@ -99,10 +99,10 @@ class Attestations:
             if said.manifest_sha256 != bundle.digest or bundle.problems or not bundle.environment:
                 raise BundleError(f"{file.name} is not of this bundle as it is now")
         except BundleError as error:
-            return AttestationCheck(file=shown_path(file), problem=safe_line(error))
+            return AttestationCheck(file=printable_path(file), problem=safe_line(error))
         elsewhere, signed = is_another_machine(bundle.environment, said.environment), self._is_signed(file, content)
         return AttestationCheck(
-            file=shown_path(file),
+            file=printable_path(file),
             attester=safe_line(said.attester),
             method=said.method,
             agrees=said.agrees,

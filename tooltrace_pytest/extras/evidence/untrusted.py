@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import NoReturn
 
 from tooltrace_pytest.api.errors import BundleError
-from tooltrace_pytest.api.text import one_line
+from tooltrace_pytest.api.text import one_line, printable
 from tooltrace_pytest.extras.evidence.formats import WholeManifest
-from tooltrace_pytest.results.bundles.store import MANIFEST, MAX_BYTES, REQUIRED_FILES, Bundle, parse
+from tooltrace_pytest.results.bundles.store import MANIFEST, MAX_BYTES, REQUIRED_FILES, Bundle, parse, shown_path
 
 CPU_SECONDS = 20.0
 
@@ -52,6 +52,11 @@ def sha256(content: bytes) -> str:
 def safe_line(problem: object) -> str:
     """One printable line, so that untrusted text in a problem cannot imitate our output."""
     return one_line(str(problem), 400)
+
+
+def printable_path(path: Path) -> str:
+    """`shown_path` for an answer. A name need not be UTF-8, and JSON must be."""
+    return printable(shown_path(path))
 
 
 @contextmanager

@@ -13,8 +13,7 @@ from tooltrace_pytest.extras.evidence.inspection import Inspection, VerifyOption
 from tooltrace_pytest.extras.evidence.signatures import SignatureCheck
 from tooltrace_pytest.extras.evidence.sweep_check import SweepCheck
 from tooltrace_pytest.extras.evidence.trust import AttestationCheck, TrustState, trust_state
-from tooltrace_pytest.extras.evidence.untrusted import safe_line
-from tooltrace_pytest.results.bundles.store import shown_path
+from tooltrace_pytest.extras.evidence.untrusted import printable_path, safe_line
 
 UNSIGNED_LIMIT = (
     "Without a verified signature this shows only that the files agree with each other: "
@@ -149,7 +148,7 @@ def bundle_verdict(found: Inspection, checker: BundleChecker) -> BundleVerdict:
         matches_published_task=bundle.matches_published,
     )
     return BundleVerdict(
-        bundle=shown_path(bundle.path),
+        bundle=printable_path(bundle.path),
         ok=not (bundle.problems or bundle.unconfirmed) and signature.status != "failed",
         checksums_ok=not bundle.checksum_problems,
         schema_ok=not bundle.schema_problems if checker.checks_schema else None,
@@ -173,7 +172,9 @@ def bundle_verdict(found: Inspection, checker: BundleChecker) -> BundleVerdict:
 def folder_verdict(found: Inspection, checker: BundleChecker) -> FolderVerdict:
     bundles = found.bundles.values()
     failed = [
-        Failure(bundle=safe_line(shown_path(each.path)), problems=each.problems) for each in bundles if each.problems
+        Failure(bundle=safe_line(printable_path(each.path)), problems=each.problems)
+        for each in bundles
+        if each.problems
     ]
     alone = {source.path for source in found.sources if not source.is_folder}
     gaps = Counter(gap for each in bundles for gap in _not_checked(each, checker, is_alone=each.path in alone))
