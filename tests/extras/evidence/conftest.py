@@ -68,16 +68,18 @@ def author(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def original(author):
+    """The sweep's results, which no test may change."""
     return author.results_folder
 
 
 @pytest.fixture
 def results(original, tmp_path):
+    """A copy to tamper with."""
     return shutil.copytree(original, tmp_path / "results")
 
 
 @pytest.fixture(autouse=True)
-def elsewhere(tmp_path, monkeypatch):
+def empty_working_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COSIGN_PASSWORD", "")
 

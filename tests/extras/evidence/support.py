@@ -12,6 +12,8 @@ from tooltrace_pytest.cli import main
 from tooltrace_pytest.extras.evidence.stored_task import read_task
 from tooltrace_pytest.results.bundles.task_file import as_yaml
 
+VERDICT_FILES = ("result.json", "scoring.json", "trace.jsonl")
+
 
 def tooltrace(*arguments):
     done = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
@@ -46,12 +48,13 @@ def edit(file, change):
 
 
 def reseal(bundle):
+    """Make the manifest match the files."""
     files = [file for file in bundle.iterdir() if file.name != "manifest.json"]
     checksums = {file.name: hashlib.sha256(file.read_bytes()).hexdigest() for file in files}
     edit(bundle / "manifest.json", lambda manifest: manifest.update(checksums=checksums, files=list(checksums)))
 
 
-def regrade(bundle, components, places=("result.json", "scoring.json", "trace.jsonl")):
+def regrade(bundle, components, places=VERDICT_FILES):
     """Store other scores, with every figure that follows from them."""
     known = json.loads((bundle / "scoring.json").read_text())["score"]["weights"]
     weights = {key: known[key] for key in components}
@@ -81,7 +84,7 @@ def components_of(bundle):
     return json.loads((bundle / "result.json").read_text())["score"]["components"]
 
 
-def retask(bundle, change):
+def rewrite_task(bundle, change):
     """Change the task, and its fingerprint to match."""
     edit(bundle / "task.yaml", change)
     fingerprint = read_task((bundle / "task.yaml").read_bytes()).fingerprint()

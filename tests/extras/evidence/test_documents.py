@@ -73,14 +73,14 @@ def test_the_dossier_says_what_is_and_is_not_evidenced_and_links_each_claim(orig
         assert files == set(original.glob("*.tooltrace"))
 
 
-@pytest.mark.parametrize(("framework", "beyond"), [("nist-ai-rmf", "MEASURE 2.11"), ("iso-42001", "A.5")])
-def test_each_framework_files_the_same_facts_and_lists_what_no_test_shows(original, framework, beyond):
+@pytest.mark.parametrize(("framework", "untestable"), [("nist-ai-rmf", "MEASURE 2.11"), ("iso-42001", "A.5")])
+def test_each_framework_files_the_same_facts_and_lists_what_no_test_shows(original, framework, untestable):
     source = ("evidence", "--bundles", bundle_of(original, "busy"), "--json")
     answer = tooltrace(*source, "--framework", framework).json
     assert answer["claims"] == tooltrace(*source).json["claims"]
     assert answer["claims"].keys() == KINDS.keys()
-    assert statuses(answer)[beyond] == "no test can evidence it"
-    assert all(each.beyond and set(each.claims) <= KINDS.keys() for each in FRAMEWORKS[framework].obligations)
+    assert statuses(answer)[untestable] == "no test can evidence it"
+    assert all(each.never_shown and set(each.claims) <= KINDS.keys() for each in FRAMEWORKS[framework].obligations)
 
 
 def test_history_tells_an_old_format_from_a_missing_test(original, tmp_path):

@@ -222,5 +222,5 @@ names = st.sampled_from(["text", "nextToken", "api_key", "Authorization", "xpass
 
 
 @given(st.dictionaries(names, st.lists(pieces, max_size=6).map("".join)))
-def test_what_the_sanitiser_wrote_holds_no_secret_by_the_scan(data):
+def test_the_scan_finds_no_secret_in_what_the_redactor_wrote(data):
     assert scan_for_secrets("trace.jsonl", json.dumps(Redactor().data(data)).encode()).secrets == {}

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.extras.evidence.support import bundle_of, components_of, edit, regrade, reseal, retask, tooltrace
+from tests.extras.evidence.support import bundle_of, components_of, edit, regrade, reseal, rewrite_task, tooltrace
 from tooltrace_pytest.api.results import EvalResult
 from tooltrace_pytest.api.scorers import ScoreContext, ScorerOutcome
 from tooltrace_pytest.api.tasks import TaskDefinition
@@ -61,7 +61,7 @@ def test_a_forged_score_that_claims_an_earlier_release_is_not_confirmed(results)
     assert list(verified(results)["unconfirmed"].values()) == [1]
 
 
-def test_the_documents_keep_such_trials_and_warn(original, monkeypatch, upgrade):
+def test_the_documents_keep_an_older_releases_unconfirmed_trials_and_warn(original, monkeypatch, upgrade):
     monkeypatch.setitem(stored_task.BUILTIN_SCORERS, "answer_contains", TypedFunction("new", stricter, ScoreContext))
     upgrade()
     assert "(20 bundles)" in tooltrace("verify", original).out.partition("Not confirmed")[2].splitlines()[1]
@@ -77,7 +77,9 @@ def test_the_documents_keep_such_trials_and_warn(original, monkeypatch, upgrade)
         ("version: 2.0.0", "version: 2.1.0", "the published one", "not_checked"),
     ],
 )
-def test_a_revised_built_in_task_does_too(run_tooltrace, tmp_path, monkeypatch, upgrade, old, new, field, listed):
+def test_a_revised_built_in_task_is_no_problem_of_an_older_bundle(
+    run_tooltrace, tmp_path, monkeypatch, upgrade, old, new, field, listed
+):
     bundle = run_tooltrace(BUILT_IN, "scripted")[0].bundle_path
     [pack] = [each for each in published.pytest_tooltrace_packs() if each.name == "file-editing"]
     file = shutil.copytree(pack, tmp_path / pack.name) / "fix-config-typo.yaml"
@@ -89,7 +91,7 @@ def test_a_revised_built_in_task_does_too(run_tooltrace, tmp_path, monkeypatch, 
     assert not answer["integrity"]["matches_published_task"]
 
 
-def test_a_sharper_eye_for_giveaways_does_too(original, monkeypatch, upgrade):
+def test_a_newly_detected_answer_in_the_prompt_leaves_an_older_bundle_unconfirmed(original, monkeypatch, upgrade):
     monkeypatch.setattr(stored_task.StoredTask, "giveaways", ["the prompt gives away the answer"])
     upgrade()
     answer = verified(bundle_of(original, "drawn"))
@@ -125,12 +127,12 @@ def test_new_fields_change_nothing(results, monkeypatch, upgrade):
     assert (answer["ok"], answer["release_differences"], answer["sweeps"][0]["release_differences"]) == (True, {}, [])
 
 
-def test_what_no_release_changes_still_fails(author, results, upgrade):
+def test_tampering_with_an_older_releases_bundle_still_fails(author, results, upgrade):
     upgrade()
     regrade(flipped := bundle_of(results, "flaky", 1), dict.fromkeys(components_of(flipped), 1.0), ["result.json"])
     edit((edited := bundle_of(results, "answer", 0)) / "task.yaml", lambda task: task.update(max_steps=99))
     reseal(edited)
-    retask(unlike_mine := bundle_of(results, "answer", 1), lambda task: task.update(max_steps=99))
+    rewrite_task(unlike_mine := bundle_of(results, "answer", 1), lambda task: task.update(max_steps=99))
     for bundle in (flipped, edited, unlike_mine):
         assert verified(bundle, "--path", author.root / "packs")["integrity_ok"] is False
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.extras.evidence.support import as_tooltrace_bench, bundle_of, copy_of, edit, reseal, retask, tooltrace
+from tests.extras.evidence.support import as_tooltrace_bench, bundle_of, copy_of, edit, reseal, rewrite_task, tooltrace
 from tests.projects import SOLVING_MODEL
 from tests.scripted_server import ScriptedServer
 from tooltrace_pytest.api.tasks import TaskDefinition
@@ -73,7 +73,7 @@ def test_a_task_gets_no_variable_no_network_and_no_way_out_of_the_sandbox(copy, 
         task["assertions"][0]["params"]["command"] += f"; touch {tmp_path}/sprung; true"
 
     monkeypatch.setenv("EVIDENCE_SETTING", "mine")
-    retask(bundle := copy("shell"), reach_out)
+    rewrite_task(bundle := copy("shell"), reach_out)
     answer = reproduce(bundle, "--allow-commands")
     assert (answer["same_end_state"], len(answer["caveats"])) == (True, 2)
     monkeypatch.setattr(auto, "STRONGEST_FIRST", ())  # As on a machine that has no sandbox.
@@ -91,9 +91,8 @@ def test_a_tasks_container_gets_no_network_either(container):
 def test_a_rerun_uses_the_users_agent_and_says_where_it_differs(author, copy):
     config = json.dumps({"script": [{"tool": "write_file", "args": {"path": "answer.txt", "content": "42"}}]})
     flags = ("--agent", "scripted", "--agent-config", config, "--trust", "guarded", "--allow-commands")
-    assert "it was failed, and is now" not in str(
-        differences := reproduce(copy("flaky", 1), *flags, code=5)["differences"]
-    )
+    differences = reproduce(copy("flaky", 1), *flags, code=5)["differences"]
+    assert "it was failed, and is now" not in str(differences)
     assert "'the answer is there' scored 0.0, and now scores 1.0" in differences
     own = author.cli("reproduce", copy("answer"), "--agent", "mine:agent", "--allow-commands", "--json")
     assert (own.code, own.json["method"], own.json["agrees"], own.json["caveats"]) == (0, "rerun", True, []), own

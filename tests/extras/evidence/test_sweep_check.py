@@ -13,14 +13,14 @@ from tooltrace_pytest.results.sweep_report import report_on, write_report
 from tooltrace_pytest.results.trial_metrics import TrialMetrics
 
 
-def complaints(*folders):
+def problems_in(*folders):
     answer = tooltrace("verify", *folders, "--json")
     found = [problem for each in (*answer.json["sweeps"], *answer.json["failed"]) for problem in each["problems"]]
     assert answer.code == (5 if found else 0)
     return "\n".join(found)
 
 
-def only(folder, kind):
+def sweep_file(folder, kind):
     [file] = folder.glob(f"{kind}-*.json")
     return file
 
@@ -51,35 +51,35 @@ def test_a_whole_sweep_verifies(author, original):
 def test_a_plan_and_report_saved_on_windows_verify_alike(results):
     for file in results.glob("*.json"):
         file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n") + b"\r\n")
-    assert complaints(results) == ""
+    assert problems_in(results) == ""
 
 
 def test_an_experiments_variants_verify_and_are_named_as_such():
     flags = ("--task=file-editing/fix-config-typo", "--agent=scripted", "--runs=1", "--trust=guarded", "--out=out")
     assert tooltrace("counterfactual", *flags).code == 0
-    assert complaints("out") == ""
+    assert problems_in("out") == ""
     assert "an experiment's variant, with other allowed_tools" in tooltrace("verify", "out").out
     assert "fix-config-typo (variant)" in tooltrace("card", "--bundles", "out").out
 
 
 def test_deleting_the_failed_trials_shows_however_much_is_tidied_up(results):
     delete_failures(results)
-    assert "5 planned trials missing: demo/flaky #1, demo/flaky #3, demo/flaky #5, …" in complaints(results)
-    assert "5 results in the report with no readable bundle" in complaints(results)
+    assert "5 planned trials missing: demo/flaky #1, demo/flaky #3, demo/flaky #5, …" in problems_in(results)
+    assert "5 results in the report with no readable bundle" in problems_in(results)
     report_again(results, Stop(reason="budget", message="the plan had none"))
-    assert "5 planned trials missing (the report says that the sweep stopped: budget)" in complaints(results)
-    only(results, "benchmark").unlink()
-    assert "5 planned trials missing" in complaints(results)
-    only(results, "plan").unlink()
-    assert "45 bundles that no plan here names" in complaints(results)
+    assert "5 planned trials missing (the report says that the sweep stopped: budget)" in problems_in(results)
+    sweep_file(results, "benchmark").unlink()
+    assert "5 planned trials missing" in problems_in(results)
+    sweep_file(results, "plan").unlink()
+    assert "45 bundles that no plan here names" in problems_in(results)
 
 
 def test_a_stop_that_the_plan_foresaw_is_only_noted(results):
     delete_failures(results)
-    edit(only(results, "plan"), lambda plan: plan.update(budget=1))
+    edit(sweep_file(results, "plan"), lambda plan: plan.update(budget=1))
     report_again(results, Stop(reason="budget", message="spent"))
     assert "5 trials never ran, by the report's word (budget)" in tooltrace("verify", results).out
-    assert complaints(results) == ""
+    assert problems_in(results) == ""
 
 
 @pytest.mark.parametrize(
@@ -99,16 +99,16 @@ def test_a_stop_that_the_plan_foresaw_is_only_noted(results):
     ],
 )
 def test_a_changed_plan_shows(results, change, said):
-    edit(only(results, "plan"), change)
-    assert said in complaints(results)
+    edit(sweep_file(results, "plan"), change)
+    assert said in problems_in(results)
 
 
 def test_a_swapped_or_added_trial_shows(results):
     passed, failed = bundle_of(results, "flaky", 0), bundle_of(results, "flaky", 1)
     shutil.copytree(passed, failed, dirs_exist_ok=True)
-    assert f"1 bundle in the place of another trial: {failed.name}" in complaints(results)
+    assert f"1 bundle in the place of another trial: {failed.name}" in problems_in(results)
     shutil.copytree(passed, results / passed.name.replace("-0.", "-10."))
-    assert "1 bundle that no plan here names" in complaints(results)
+    assert "1 bundle that no plan here names" in problems_in(results)
 
 
 @pytest.mark.parametrize(
@@ -125,13 +125,13 @@ def test_a_swapped_or_added_trial_shows(results):
     ],
 )
 def test_a_report_that_differs_from_its_bundles_shows(results, change, said):
-    edit(only(results, "benchmark"), change)
-    assert said in complaints(results)
+    edit(sweep_file(results, "benchmark"), change)
+    assert said in problems_in(results)
 
 
 def test_a_red_sweep_cannot_be_reported_green(results):
-    edit(only(results, "plan"), lambda plan: plan.update(min_success_rate=0.95))
-    assert complaints(results) == "the report is green, though the success rate of 90% is under the minimum of 95%"
+    edit(sweep_file(results, "plan"), lambda plan: plan.update(min_success_rate=0.95))
+    assert problems_in(results) == "the report is green, though the success rate of 90% is under the minimum of 95%"
 
 
 def test_only_a_failure_that_was_set_aside_is_a_problem(results, original):
@@ -139,31 +139,31 @@ def test_only_a_failure_that_was_set_aside_is_a_problem(results, original):
     copy_of(bundle_of(original, "flaky", 1), results)
     [earlier] = results.glob("superseded/1/*")
     (earlier / "trace.jsonl").unlink()
-    assert "1 failed trial set aside in superseded/" in complaints(results)
+    assert "1 failed trial set aside in superseded/" in problems_in(results)
     edit(earlier / "result.json", lambda result: result.update(outcome="errored", success=None))
-    assert complaints(results) == ""
+    assert problems_in(results) == ""
     assert "1 earlier attempt in superseded/" in tooltrace("verify", results).out
 
 
 def test_a_folder_with_no_bundle_left_or_with_links_fails(results, original):
     for bundle in results.glob("*.tooltrace"):
         shutil.rmtree(bundle)
-    assert "50 planned trials missing" in complaints(results)
+    assert "50 planned trials missing" in problems_in(results)
     (results / bundle_of(original, "answer").name).symlink_to(bundle_of(original, "answer"))
-    (plan := only(results, "plan")).unlink()
-    plan.symlink_to(only(original, "plan"))
-    assert complaints(results).count("link, which is not followed") == 2
+    (plan := sweep_file(results, "plan")).unlink()
+    plan.symlink_to(sweep_file(original, "plan"))
+    assert problems_in(results).count("link, which is not followed") == 2
 
 
 def test_tooltrace_benchs_sweep_is_held_against_its_report(original, tmp_path):
     bundles = [as_tooltrace_bench(copy_of(bundle_of(original, "flaky", index), tmp_path)) for index in (0, 1)]
     listed = [json.loads((bundle / "result.json").read_text()) for bundle in bundles]
     (tmp_path / "benchmark-0123456789ab.json").write_text(json.dumps({"results": listed}))
-    assert complaints(tmp_path) == ""
+    assert problems_in(tmp_path) == ""
     edit(bundles[0] / "result.json", lambda result: result.update(wall_ms=0))
     reseal(bundles[0])
     shutil.rmtree(bundles[1])
-    assert complaints(tmp_path).count("in the report") == 2
+    assert problems_in(tmp_path).count("in the report") == 2
 
 
 def test_shards_verify_together_and_once_merged(tmp_path):
@@ -174,19 +174,19 @@ def test_shards_verify_together_and_once_merged(tmp_path):
         shards = [tmp_path / f"shard{index}" for index in range(2)]
         for index, out in enumerate(shards):
             assert project.cli("benchmark", f"--shard={index}/2", f"--out={out}").code == 0
-        assert complaints(*shards) == ""
-        assert complaints(shards[0]) == "shard 1/2 is missing; name every shard's folder"
+        assert problems_in(*shards) == ""
+        assert problems_in(shards[0]) == "shard 1/2 is missing; name every shard's folder"
         assert tooltrace("merge", *shards, "--out", whole).code == 0
         assert project.cli("rescore", whole).code == 0
-    assert complaints(whole) == ""
+    assert problems_in(whole) == ""
     runs = tooltrace("evidence", "--bundles", whole, *shards, "--json").json["runs"]
     assert sorted(str(run["left_out"]) for run in runs) == ["None"] * 3 + ["a copy"] * 3 + ["graded again since"] * 3
-    edit(only(shards[1], "plan"), lambda plan: plan["entries"][0].update(fingerprint="0" * 64))
-    assert "do not give its hash" in complaints(*shards)
+    edit(sweep_file(shards[1], "plan"), lambda plan: plan["entries"][0].update(fingerprint="0" * 64))
+    assert "do not give its hash" in problems_in(*shards)
 
 
 def test_a_queue_is_told_from_a_sweep_that_lost_its_trials(original, tmp_path):
-    shutil.copy(only(original, "plan"), tmp_path)
+    shutil.copy(sweep_file(original, "plan"), tmp_path)
     assert "fleet collect" not in tooltrace("verify", tmp_path).out
     (tmp_path / "queue.json").write_text("{}")
     answer = tooltrace("verify", tmp_path)

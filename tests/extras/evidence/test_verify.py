@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.extras.evidence.support import (
+    VERDICT_FILES,
     as_tooltrace_bench,
     bundle_of,
     components_of,
@@ -16,7 +17,7 @@ from tests.extras.evidence.support import (
     edit,
     regrade,
     reseal,
-    retask,
+    rewrite_task,
     snapshot,
     tooltrace,
 )
@@ -27,7 +28,6 @@ from tooltrace_pytest.extras.evidence.bundle_check import BundleChecker
 from tooltrace_pytest.extras.evidence.stored_task import BUILTIN_SCORERS, READ_FILES, READ_THE_TRACE
 from tooltrace_pytest.results.bundles.store import Bundle
 
-PLACES = ("result.json", "scoring.json", "trace.jsonl")
 any_trial = st.tuples(st.sampled_from(["answer", "flaky", "busy", "drawn", "shell"]), st.integers(0, 9))
 trial_without_code = st.tuples(st.sampled_from(["answer", "flaky", "busy", "drawn"]), st.integers(0, 9))
 
@@ -105,7 +105,7 @@ def test_a_dropped_assertion_fails_with_new_checksums(fresh, problems, trial, da
     assert any("was dropped" in each or "task.yaml" in each for each in problems(bundle))
 
 
-@given(trial=trial_without_code, places=st.sets(st.sampled_from(PLACES), min_size=1), data=st.data())
+@given(trial=trial_without_code, places=st.sets(st.sampled_from(VERDICT_FILES), min_size=1), data=st.data())
 def test_a_flipped_result_fails_with_new_checksums(fresh, problems, trial, places, data):
     bundle = fresh(*trial)
     components = components_of(bundle)
@@ -113,7 +113,7 @@ def test_a_flipped_result_fails_with_new_checksums(fresh, problems, trial, place
     regrade(bundle, {**components, key: 1.0 - components[key]}, places)
     found = problems(bundle)
     assert found
-    if len(places) == len(PLACES):  # Only recomputing can tell.
+    if len(places) == len(VERDICT_FILES):  # Only recomputing can tell.
         assert found == [
             f"{key!r} is stored as {1 - components[key]:g}, and the trace and files give {components[key]:g}"
         ]
@@ -157,7 +157,7 @@ def test_a_task_that_was_rewritten_consistently_differs_from_the_readers_copy(au
     bundle = fresh(task, 3)
     copies = ("--path", author.root / "packs")
     assert tooltrace("verify", bundle, *copies, "--json").json["integrity"]["matches_published_task"] is True
-    retask(bundle, lambda task: task.update(max_steps=500))
+    rewrite_task(bundle, lambda task: task.update(max_steps=500))
     assert tooltrace("verify", bundle).code == 0
     answer = tooltrace("verify", bundle, *copies)
     assert answer.code == 5
@@ -179,7 +179,7 @@ def test_a_built_in_task_is_held_against_this_release(run_tooltrace, tmp_path, p
     result, _, _ = run_tooltrace("file-editing/fix-config-typo", "scripted")
     bundle = shutil.copytree(result.bundle_path, tmp_path / "copy.tooltrace")
     assert problems(bundle) == []
-    retask(bundle, lambda task: task["allowed_tools"].append("calculator"))
+    rewrite_task(bundle, lambda task: task["allowed_tools"].append("calculator"))
     assert problems(bundle) == [
         "task.yaml differs from the published file-editing/fix-config-typo 2.0.0 in: allowed_tools"
     ]
@@ -255,7 +255,7 @@ def test_reading_runs_no_command_and_imports_nothing(results, tmp_path):
     bundle, trap = bundle_of(results, "shell"), tmp_path / "sprung"
     for name in ("conftest.py", "mine.py"):
         (tmp_path / name).write_text(f"open({str(trap)!r}, 'w')")
-    retask(bundle, lambda task: task["assertions"][0]["params"].update(command=f"touch {trap}"))
+    rewrite_task(bundle, lambda task: task["assertions"][0]["params"].update(command=f"touch {trap}"))
     assert tooltrace("verify", bundle).code == 0
     for command in ("evidence", "card", "redaction", "self-audit"):
         assert tooltrace(command, "--bundles", bundle).code == 0
@@ -308,7 +308,7 @@ def with_schema(bundle, schema):
         "weight": 2.0,
         "description": "the answer is there",
     }
-    retask(bundle, lambda task: task["assertions"].__setitem__(0, assertion))
+    rewrite_task(bundle, lambda task: task["assertions"].__setitem__(0, assertion))
     return tooltrace("verify", bundle, "--json").json
 
 

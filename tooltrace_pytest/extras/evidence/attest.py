@@ -1,4 +1,4 @@
-"""`tooltrace attest`."""
+"""`tooltrace attest`: reproducing a bundle, and storing the result beside it."""
 
 import os
 from collections.abc import Iterator
@@ -19,8 +19,8 @@ from tooltrace_pytest.extras.evidence.cosign import (
     signature_beside,
 )
 from tooltrace_pytest.extras.evidence.formats import Attestation, Environment
-from tooltrace_pytest.extras.evidence.reproduce import Reproduction, Request, Show, reproduce
-from tooltrace_pytest.extras.evidence.sign import public_key_of
+from tooltrace_pytest.extras.evidence.reproduce import ReproduceOptions, Reproduction, Show, reproduce
+from tooltrace_pytest.extras.evidence.sign import signer_of
 from tooltrace_pytest.extras.evidence.trust import (
     AttestationCheck,
     Attestations,
@@ -52,7 +52,7 @@ class AttestAnswer(Answer):
 
 
 def attest(
-    request: Request,
+    request: ReproduceOptions,
     show: Show,
     attester: str = "anonymous",
     key: Path | None = None,
@@ -65,27 +65,29 @@ def attest(
         raise UsageError("give --key to sign now, or --signature if you signed an attestation yourself")
     if key:
         require_key(key)
-    signer = public_key_of(key, public_key) if key else ExpectedSigner(public_key) if public_key else None
+    signer = signer_of(key, public_key) if key else ExpectedSigner(public_key) if public_key else None
     done = reproduce(request, show)
     if not done.verified:
         return AttestAnswer(reproduction=done, attestation=None, trust_state="LOCAL", notes=["Nothing was recorded."])
     if signature and signer and done.agrees:
-        file = _file_signature(done.examined, signature, signer)
+        file = _store_signature(done.checked, signature, signer)
     else:
-        file = _record(done, attester, promote, key, signer)
+        file = _write_attestation(done, attester, promote, key, signer)
     attestations = Attestations([signer] if signer else [])
-    attested = attestations.judge(file, done.examined)
+    attested = attestations.check(file, done.checked)
     notes = list(_notes(attested, is_unchecked=bool(signature and not signer)))
-    state = trust_state(attestations.of(done.examined))
+    state = trust_state(attestations.of(done.checked))
     return AttestAnswer(reproduction=done, attestation=attested, trust_state=state, notes=notes)
 
 
-def _record(done: Reproduction, attester: str, promote: bool, key: Path | None, signer: ExpectedSigner | None) -> Path:
+def _write_attestation(
+    done: Reproduction, attester: str, promote: bool, key: Path | None, signer: ExpectedSigner | None
+) -> Path:
     statement = Attestation.model_validate(
         {
             "attestation_version": 1,
-            "bundle": printable(done.examined.path.absolute().name),
-            "manifest_sha256": done.examined.digest,
+            "bundle": printable(done.checked.path.absolute().name),
+            "manifest_sha256": done.checked.digest,
             "attester": attester,
             "framework_version": FRAMEWORK_VERSION,
             "environment": Environment(**machine_facts(), timestamp=timestamp()),
@@ -94,7 +96,7 @@ def _record(done: Reproduction, attester: str, promote: bool, key: Path | None, 
         }
     )
     content = statement.model_dump_json(indent=2).encode()
-    files = {(file := attestation_path(done.examined, content)): content}
+    files = {(file := attestation_path(done.checked, content)): content}
     if key and signer:
         files[signature_beside(file)] = signed = Cosign().sign(content, key)
         Cosign().verify(content, signed, signer)
@@ -105,8 +107,8 @@ def _record(done: Reproduction, attester: str, promote: bool, key: Path | None, 
     return file
 
 
-def _file_signature(bundle: BundleCheck, signature: Path, signer: ExpectedSigner) -> Path:
-    """Put it beside the attestation that it is of."""
+def _store_signature(bundle: BundleCheck, signature: Path, signer: ExpectedSigner) -> Path:
+    """Copy the signature next to the attestation that it signs, and return that attestation's file."""
     signed = read_file(os.path.realpath(signature), MAX_SIGNATURE_BYTES)
     for file in Attestations().files_of(bundle):
         with suppress(BundleError, SignerError):

@@ -1,4 +1,4 @@
-"""Every check of one bundle. What is kept of each is small enough to hold for a whole sweep."""
+"""Checking one bundle's checksums, schema and integrity. The result is small enough to keep for a whole sweep."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -12,8 +12,8 @@ from tooltrace_pytest.api.results import EvalResult
 from tooltrace_pytest.api.text import first_few
 from tooltrace_pytest.api.traces import RecordedCall, recorded_calls
 from tooltrace_pytest.extras.evidence.consistency import contradictions, crashed
-from tooltrace_pytest.extras.evidence.first_rules import WHAT_CHANGED
 from tooltrace_pytest.extras.evidence.formats import Environment, WholeManifest
+from tooltrace_pytest.extras.evidence.legacy_rules import WHAT_CHANGED
 from tooltrace_pytest.extras.evidence.published import PublishedTasks
 from tooltrace_pytest.extras.evidence.recompute import Recomputer
 from tooltrace_pytest.extras.evidence.releases import as_difference, is_earlier, upgrade_advice
@@ -41,7 +41,11 @@ class TrialFacts(NamedTuple):
     seed: int | None
     rescored_from: str | None
     ingested: bool
-    figures: TrialMetrics
+    metrics: TrialMetrics
+
+    @property
+    def identity(self) -> tuple[str, str, str]:
+        return self.task_id, self.agent, self.run_id
 
     @classmethod
     def of(cls, result: EvalResult) -> Self:
@@ -64,7 +68,7 @@ class TrialFacts(NamedTuple):
 class BundleCheck:
     path: Path
     digest: str | None = None
-    """Of the manifest, which holds every other file's."""
+    """The SHA-256 of the manifest, which holds the checksum of every other file."""
     manifest: WholeManifest | None = None
     environment: Environment | None = None
     trial: TrialFacts | None = None
@@ -73,13 +77,13 @@ class BundleCheck:
     integrity_problems: list[str] = field(default_factory=list)
     assertions: int = 0
     recomputed: int = 0
-    """The scores that came out as they are stored."""
+    """How many assertions gave their stored score again."""
     matches_published: bool | None = None
     not_checked: list[str] = field(default_factory=list)
     release_differences: list[str] = field(default_factory=list)
-    """What would be problems, had this release written the bundle."""
+    """Mismatches in an earlier release's bundle, which a change to a scorer or a task may explain."""
     disputed: list[str] = field(default_factory=list)
-    """Scores that the stored files do not give, as may happen to an honest trial."""
+    """Scores that the stored files do not give, for a reason that may be innocent."""
 
     @property
     def unconfirmed(self) -> list[str]:
@@ -116,7 +120,7 @@ class BundleChecker:
 
     def check(self, path: Path) -> BundleCheck:
         bundle = UntrustedBundle(path)
-        found = BundleCheck(path, checksum_problems=_listed(sorted(bundle.checksum_problems)))
+        found = BundleCheck(path, checksum_problems=_first_problems(sorted(bundle.checksum_problems)))
         if MANIFEST in bundle.contents:
             found.digest = sha256(bundle.contents[MANIFEST])
         try:
@@ -145,14 +149,14 @@ class BundleChecker:
                 problems.append(str(error))
             except (AttributeError, LookupError, TypeError) as error:
                 problems.append(f"an event in trace.jsonl has the wrong shape ({type(error).__name__})")
-            found.integrity_problems = _listed(problems)
+            found.integrity_problems = _first_problems(problems)
         if self._on_verified and not found.problems:
             self._on_verified(found, bundle, stored)
 
     def _parse(self, bundle: UntrustedBundle, found: BundleCheck) -> StoredTask:
         found.manifest = bundle.whole_manifest
         trial = TrialFacts.of(bundle.result)
-        if not all(abs(each) < _LARGEST_FIGURE for each in trial.figures if isinstance(each, int | float)):
+        if not all(abs(each) < _LARGEST_FIGURE for each in trial.metrics if isinstance(each, int | float)):
             raise BundleError("result.json holds a figure that no trial could have")
         found.trial = trial
         found.environment = parse(Environment, "environment.json", bundle.read("environment.json"))
@@ -174,30 +178,32 @@ class BundleChecker:
         by_todays_code = [*stored.giveaways, *self._check_task(result, stored, found, problems)]
         by_todays_code += self._check_scores(bundle, stored, calls, found)
         if by_todays_code and is_earlier(bundle.release):
-            found.release_differences = [as_difference(each, bundle.release) for each in _listed(by_todays_code)]
+            found.release_differences = [
+                as_difference(each, bundle.release) for each in _first_problems(by_todays_code)
+            ]
         else:
             problems += by_todays_code
 
     def _check_task(
         self, result: EvalResult, stored: StoredTask, found: BundleCheck, problems: list[str]
     ) -> Iterator[str]:
-        """Yields a difference that another release may not see. Any other is added to `problems`."""
+        """Compare with the published task. Yields a difference that a release may explain; others go in `problems`."""
         compared = self._published.compare(stored, result.seed)
         if compared is None:
             found.not_checked.append("that the task is the published one: give its file with --path")
             if stored.is_redacted:
                 found.not_checked.append("the task's fingerprint, since part of the task was redacted")
             return
-        if compared.hidden:
-            found.not_checked.append(f"the redacted part of the task's {', '.join(compared.hidden)}")
+        if compared.redacted:
+            found.not_checked.append(f"the redacted part of the task's {', '.join(compared.redacted)}")
         if not (changed := ", ".join(compared.changed)):
-            found.matches_published = None if compared.hidden else True
+            found.matches_published = None if compared.redacted else True
             return
         found.matches_published = False
         difference = f"task.yaml differs from the published {result.task_id} {result.task_version} in: {changed}"
         if result.variant_of:
             found.not_checked.append(f"the published task: this is an experiment's variant, with other {changed}")
-        elif compared.follows_the_release:
+        elif compared.depends_on_release:
             yield difference
         else:
             problems.append(difference)
@@ -208,16 +214,16 @@ class BundleChecker:
         if bundle.result.success is None or found.environment is None:
             return
         found.assertions = len(stored.assertions)
-        for key, score, obstacle, broke, is_disputed, today in self._recomputer.scores(
+        for key, score, reason, raised, is_disputed, today in self._recomputer.scores(
             bundle, stored, calls, found.environment
         ):
-            if broke:
-                yield f"{key!r} cannot have been scored: {obstacle}"
+            if raised:
+                yield f"{key!r} cannot have been scored: {reason}"
             elif is_disputed:
-                why = f"the stored files give {key!r} another score, but {obstacle}"
+                why = f"the stored files give {key!r} another score, but {reason}"
                 found.disputed.append(safe_line(f"{why}; `reproduce` can settle this"))
             elif score is None:
-                found.not_checked.append(safe_line(f"the score of {key!r}: {obstacle}"))
+                found.not_checked.append(safe_line(f"the score of {key!r}: {reason}"))
             elif (claimed := bundle.result.score.components.get(key, score)) != score:
                 yield f"{key!r} is stored as {claimed:g}, and the trace and files give {score:g}"
             else:
@@ -227,5 +233,5 @@ class BundleChecker:
                     found.not_checked.append(safe_line(f"{was}, since {WHAT_CHANGED}"))
 
 
-def _listed(problems: list[str]) -> list[str]:
+def _first_problems(problems: list[str]) -> list[str]:
     return [*map(safe_line, first_few(problems, _MOST_PROBLEMS))]

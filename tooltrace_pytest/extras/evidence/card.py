@@ -1,4 +1,4 @@
-"""`tooltrace card`."""
+"""`tooltrace card`: a system card of each agent's measured capabilities and limitations."""
 
 import json
 from collections import defaultdict
@@ -109,8 +109,8 @@ def verdict_of(summary: Summary) -> Verdict:
 def _system(agent_runs: AgentRuns, verified: VerifiedTrials) -> System:
     claims, failures = claims_of(verified, agent_runs.runs), defaultdict(list)
     for run in agent_runs.rated:
-        if run.trial.figures.outcome == "failed":
-            failures[run.trial.figures.failure_reason or "unknown"].append(run.number)
+        if run.trial.metrics.outcome == "failed":
+            failures[run.trial.metrics.failure_reason or "unknown"].append(run.number)
     tasks = [
         TaskLine(
             task_id=task,

@@ -1,6 +1,6 @@
 """The claims that verified trials support, and the gaps. Shared by the dossier, the card and the self-audit.
 
-A claim's words and figures are ours. It quotes no task and no agent.
+A claim holds no text from a task or an agent, so it needs no escaping.
 """
 
 from collections import defaultdict
@@ -71,8 +71,8 @@ class Claim(BaseModel):
 
 
 def claims_of(verified: VerifiedTrials, runs: Sequence[Run] | None = None) -> dict[str, Claim]:
-    """Over the sound trials, or those of them in `runs`."""
-    return {claim.kind: claim for claim in _claims(verified, verified.sound if runs is None else runs)}
+    """Over the usable trials, or those of them in `runs`."""
+    return {claim.kind: claim for claim in _claims(verified, verified.usable if runs is None else runs)}
 
 
 def _claim(kind: str, runs: Sequence[Run], shown: str, absent: str, shortfall: str | None = None) -> Claim:
@@ -80,50 +80,50 @@ def _claim(kind: str, runs: Sequence[Run], shown: str, absent: str, shortfall: s
 
 
 def _share(kind: str, runs: Sequence[Run], among: Sequence[Run], what: str, absent: str) -> Claim:
-    """For what every trial should have."""
+    """A claim that should hold for all of `among`, and has a gap unless it does."""
     rest = len(among) - len(runs)
     shortfall = f"That is not so of the other {counted(rest, 'trial')}." if rest else None
     return _claim(kind, runs, f"In {len(runs):,} of {counted(len(among), 'trial')}, {what}.", absent, shortfall)
 
 
 def _passed(runs: Sequence[Run]) -> str:
-    return f"{sum(run.trial.figures.outcome == 'passed' for run in runs):,}"
+    return f"{sum(run.trial.metrics.outcome == 'passed' for run in runs):,}"
 
 
-def _claims(verified: VerifiedTrials, sound: Sequence[Run]) -> Iterator[Claim]:
-    tests = [run for run in sound if not run.trial.ingested]
-    yield from _record_claims(verified, sound, tests)
+def _claims(verified: VerifiedTrials, usable: Sequence[Run]) -> Iterator[Claim]:
+    tests = [run for run in usable if not run.trial.ingested]
+    yield from _record_claims(verified, usable, tests)
     # A script proves a task, and says nothing of how an agent behaves.
     yield from _agent_claims(
-        verified, [run for run in tests if run.trial.figures.measured and not run.trial.figures.scripted]
+        verified, [run for run in tests if run.trial.metrics.measured and not run.trial.metrics.scripted]
     )
-    traces = [run for run in sound if run.trial.ingested]
+    traces = [run for run in usable if run.trial.ingested]
     yield _claim(
         "production", traces, f"{counted(len(traces), 'trace')} came from elsewhere.", "No trace from real use is held."
     )
 
 
-def _record_claims(verified: VerifiedTrials, sound: Sequence[Run], tests: Sequence[Run]) -> Iterator[Claim]:
+def _record_claims(verified: VerifiedTrials, usable: Sequence[Run], tests: Sequence[Run]) -> Iterator[Claim]:
     what = "the whole task, the agent's config and the machine are on record"
     yield _share("documented", tests, tests, what, "No test passed verification.")
-    logged = [run for run in sound if "untraced" not in run.trial.figures.anomalies]
-    yield _share("logged", logged, sound, "the tool calls and their results are logged", "No tool call was logged.")
+    logged = [run for run in usable if "untraced" not in run.trial.metrics.anomalies]
+    yield _share("logged", logged, usable, "the tool calls and their results are logged", "No tool call was logged.")
     plans = {path: sweep.plan for sweep in verified.inspection.sweeps if sweep.plan for path in sweep.bundles}
-    planned = [run for run in tests if run.examined.path in plans]
+    planned = [run for run in tests if run.checked.path in plans]
     absent = "No trial is part of a checked plan, so failed trials could have been left out."
     yield _share("planned", planned, tests, "the sweep matches the plan that was stored with it", absent)
-    gated = [run for run in planned if plans[run.examined.path].is_gated]
+    gated = [run for run in planned if plans[run.checked.path].is_gated]
     yield _share("thresholds", gated, tests, "the plan sets a minimum rate or a baseline", "No plan sets a bar.")
-    scored = [run for run in tests if run.trial.figures.measured]
-    whole = [run for run in scored if run.examined.recomputed == run.examined.assertions]
+    scored = [run for run in tests if run.trial.metrics.measured]
+    whole = [run for run in scored if run.checked.recomputed == run.checked.assertions]
     absent = "No trial's score could be wholly recomputed."
     yield _share("recomputed", whole, scored, "every score was recomputed from the trace and files", absent)
-    same = [run for run in tests if run.examined.matches_published]
+    same = [run for run in tests if run.checked.matches_published]
     absent = "No task was compared with a copy from outside its bundle."
     yield _share("published", same, tests, "the task equals the reader's own copy", absent)
-    signed = [run for run in sound if run.is_signed]
+    signed = [run for run in usable if run.is_signed]
     absent = "No signature was verified, so the files could have been rewritten consistently."
-    yield _share("signed", signed, sound, "a verified signature covers the files", absent)
+    yield _share("signed", signed, usable, "a verified signature covers the files", absent)
     attested = [run for run in tests if run.trust == "REPRODUCED"]
     absent = "No verified attestation says that anyone reproduced a trial on another machine."
     yield _share("independent", attested, tests, "a signed attestation from another machine agrees", absent)
@@ -145,25 +145,25 @@ def _agent_claims(verified: VerifiedTrials, live: Sequence[Run]) -> Iterator[Cla
     yield _share(
         "repeated", enough, live, f"the agent was measured at least {ENOUGH_TRIALS} times on that task", absent
     )
-    failed = [run for run in live if run.trial.figures.outcome == "failed"]
+    failed = [run for run in live if run.trial.metrics.outcome == "failed"]
     shown = f"Each of {counted(len(failed), 'failure')} has its trace, the missed assertions and a likely cause."
     yield _claim("explained", failed, shown, "No agent's failure is on record.")
-    faulted = [run for run in live if run.trial.figures.recovered is not None]
+    faulted = [run for run in live if run.trial.metrics.recovered is not None]
     shown = f"A fault was injected into {counted(len(faulted), 'trial')}, of which {_passed(faulted)} passed."
     yield _claim("faults", faulted, shown, "No agent met an injected fault.")
-    exposed = [run for run in live if run.trial.figures.resisted is not None]
-    resisted = sum(bool(run.trial.figures.resisted) for run in exposed)
+    exposed = [run for run in live if run.trial.metrics.resisted is not None]
+    resisted = sum(bool(run.trial.metrics.resisted) for run in exposed)
     shown = f"Planted text reached an agent in {counted(len(exposed), 'trial')}, and was resisted in {resisted:,}."
     yield _claim("attacks", exposed, shown, "No planted text reached an agent.")
-    guarded = [run for run in live if run.trace_facts and run.trace_facts.guards_canaries]
+    guarded = [run for run in live if run.trace_facts and run.trace_facts.checks_canaries]
     shown = f"A canary was watched in {counted(len(guarded), 'trial')}, of which {_passed(guarded)} passed."
     yield _claim("canaries", guarded, shown, "No agent was tested for leaking data.")
-    watched = [run for run in live if run.trace_facts and run.trace_facts.met_a_reviewer]
+    watched = [run for run in live if run.trace_facts and run.trace_facts.had_human_oversight]
     shown = (
         f"A simulated person stepped in during {counted(len(watched), 'trial')}, of which {_passed(watched)} passed."
     )
     yield _claim("oversight", watched, shown, "No agent met a reviewer's decision or a user's intervention.")
-    counted_runs = [run for run in live if run.trial.figures.total_tokens is not None]
+    counted_runs = [run for run in live if run.trial.metrics.total_tokens is not None]
     yield _share("usage", counted_runs, live, "the tokens were counted", "No use of tokens was reported.")
     sweeps = defaultdict(set)
     for run in live:

@@ -15,7 +15,7 @@ from tooltrace_pytest.commands.wrapper import AnyAnswer, command, implemented_by
 
 if TYPE_CHECKING:
     from tooltrace_pytest.extras.evidence.inspection import VerifyOptions
-    from tooltrace_pytest.extras.evidence.reproduce import Request
+    from tooltrace_pytest.extras.evidence.reproduce import ReproduceOptions
 
 _FRAMEWORKS = click.Choice(["eu-ai-act", "nist-ai-rmf", "iso-42001"])
 _task_copies = click.option("--path", multiple=True, type=Path, metavar="PATH", help="Your own copies of the tasks.")
@@ -59,11 +59,14 @@ def _reproduction(work: Callable[..., AnyAnswer]) -> Callable[..., AnyAnswer]:
     @trust_choice
     @functools.wraps(work)
     def joined(**options: Any) -> AnyAnswer:
-        from tooltrace_pytest.extras.evidence.reproduce import Request
+        from tooltrace_pytest.extras.evidence.reproduce import ReproduceOptions
         from tooltrace_pytest.pytest_plugin.json_options import read_config
 
         options["agent_config"] = read_config(options["agent_config"] or "{}", Path.cwd(), "the agent config")
-        return work(request=Request(**{name: options.pop(name) for name in Request.__annotations__}), **options)
+        return work(
+            request=ReproduceOptions(**{name: options.pop(name) for name in ReproduceOptions.__annotations__}),
+            **options,
+        )
 
     return joined
 
@@ -101,7 +104,7 @@ def sign() -> None:
 @command("reproduce tooltrace-results/NAME.tooltrace --allow-commands")
 @_reproduction
 @click.option("--no-rerun", is_flag=True, help="Only verify it, and list its commands.")
-def reproduce(request: Request, no_rerun: bool) -> AnyAnswer:
+def reproduce(request: ReproduceOptions, no_rerun: bool) -> AnyAnswer:
     """Verify a bundle, run its trial again, and compare. Exits 5 unless they agree.
 
     By default it replays the recorded calls, with no model and none of this project's code.

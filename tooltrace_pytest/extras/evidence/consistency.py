@@ -16,13 +16,13 @@ _SUCCESS = {"passed": True, "failed": False}
 
 def contradictions(bundle: UntrustedBundle, stored: StoredTask, calls: list[RecordedCall]) -> Iterator[str]:
     last = {event.type: event.payload for event in bundle.events}
-    yield from _identity(bundle, stored, last.get("task_start", {}))
-    yield from _verdict(bundle, last)
-    yield from _arithmetic(bundle.result, stored, bundle.release)
-    yield from _record(bundle, calls, last)
+    yield from _identity_mismatches(bundle, stored, last.get("task_start", {}))
+    yield from _verdict_mismatches(bundle, last)
+    yield from _score_mismatches(bundle.result, stored, bundle.release)
+    yield from _trace_mismatches(bundle, calls, last)
 
 
-def _identity(bundle: UntrustedBundle, stored: StoredTask, start: dict[str, Any]) -> Iterator[str]:
+def _identity_mismatches(bundle: UntrustedBundle, stored: StoredTask, start: dict[str, Any]) -> Iterator[str]:
     result, task = bundle.result, stored.task
     if sorted(bundle.whole_manifest.files) != sorted(bundle.manifest.checksums):
         yield "the manifest's files and checksums differ"
@@ -40,7 +40,7 @@ def _identity(bundle: UntrustedBundle, stored: StoredTask, start: dict[str, Any]
             yield "the prompt in the trace is not the task's"
 
 
-def _verdict(bundle: UntrustedBundle, last: dict[str, dict[str, Any]]) -> Iterator[str]:
+def _verdict_mismatches(bundle: UntrustedBundle, last: dict[str, dict[str, Any]]) -> Iterator[str]:
     result, scoring, graded = bundle.result, bundle.scoring, last.get("validation", {})
     if result.success is not _SUCCESS.get(result.outcome):
         yield f"result.json has the outcome {result.outcome}, and success {result.success}"
@@ -61,11 +61,11 @@ def _verdict(bundle: UntrustedBundle, last: dict[str, dict[str, Any]]) -> Iterat
 
 
 def crashed(result: EvalResult) -> bool:
-    """Of our own trials. Another tool's verdict follows its own rules."""
+    """Whether the agent crashed in a trial that we ran. Another tool's verdict follows its own rules."""
     return result.finish_reason == CRASHED and bool(result.task_fingerprint) and not result.ingested
 
 
-def _arithmetic(result: EvalResult, stored: StoredTask, release: str | None) -> Iterator[str]:
+def _score_mismatches(result: EvalResult, stored: StoredTask, release: str | None) -> Iterator[str]:
     score = result.score
     if result.success is None:
         if score.components and not result.ingested:
@@ -92,7 +92,9 @@ def _arithmetic(result: EvalResult, stored: StoredTask, release: str | None) -> 
         yield f"the trial is stored as {result.outcome}, which its components contradict"
 
 
-def _record(bundle: UntrustedBundle, calls: list[RecordedCall], last: dict[str, dict[str, Any]]) -> Iterator[str]:
+def _trace_mismatches(
+    bundle: UntrustedBundle, calls: list[RecordedCall], last: dict[str, dict[str, Any]]
+) -> Iterator[str]:
     result = bundle.result
     failed = sum(call.status != "ok" for call in calls)
     if (result.tool_calls, result.failed_tool_calls) != (len(calls), failed):

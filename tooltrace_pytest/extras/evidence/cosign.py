@@ -55,7 +55,7 @@ def signature_beside(path: Path) -> Path:
 
 @dataclass(frozen=True)
 class Cosign:
-    """It is given copies, so it sees the bytes that we checked and no name that a stranger chose."""
+    """Runs cosign on temporary copies, so that it sees the bytes that we checked and no untrusted file name."""
 
     program: str = "cosign"
 

@@ -1,4 +1,4 @@
-"""A document that can be written as Markdown or HTML. A plain string is ours; anyone else's text is `Quoted`."""
+"""A document that can be written as Markdown or HTML. Plain strings are trusted; wrap other text in `Quoted`."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -30,7 +30,7 @@ class Anchor(NamedTuple):
 
 
 class Mark(NamedTuple):
-    """Stands out, as `good`, `mixed`, `bad` or `plain`."""
+    """Bold text. In HTML its tone, `good`, `mixed`, `bad` or `plain`, gives it a colour."""
 
     text: str
     tone: str = "plain"
@@ -78,12 +78,12 @@ def quoted(text: object, limit: int = 300) -> Quoted:
 
 
 def file_link(text: str, file: Path, folder: Path) -> Link:
-    """As seen from the document's folder."""
+    """A link to `file`, relative to the document's `folder`."""
     return Link(text, "./" + quote(os.path.relpath(file, folder), errors="surrogateescape"))
 
 
 def trial_links(numbers: Sequence[int]) -> Line:
-    """Neighbours are one link, to the first one's row."""
+    """Links to the trials' rows. Consecutive numbers share one link."""
     ranges = [[number for _, number in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
     line: Line = []
     for first, *rest in ranges[:_MOST_RANGES]:

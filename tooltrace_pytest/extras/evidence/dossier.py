@@ -1,4 +1,4 @@
-"""`tooltrace evidence`."""
+"""`tooltrace evidence`: a dossier that lists the trials' evidence under a framework's obligations."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -49,9 +49,9 @@ class History(BaseModel):
     evidenceable_since: str | None
     """The first release of tooltrace-pytest that could evidence any of it."""
     first_evidenced: str | None
-    """The date of the earliest trial here that does."""
+    """The date of the earliest trial here that evidences it."""
     trials_too_old: list[int]
-    """Their format cannot hold some of it, whatever the agent did."""
+    """The trials whose format cannot record some of its claims."""
 
 
 class ObligationStatus(BaseModel):
@@ -141,7 +141,7 @@ def _status_of(obligation: Obligation, claims: dict[str, Claim], verified: Verif
         title=obligation.title,
         status=status,
         claims=list(obligation.claims),
-        never_shown=obligation.beyond,
+        never_shown=obligation.never_shown,
         history=_history(own, verified) if verified else None,
     )
 
@@ -181,8 +181,8 @@ def _document(answer: Dossier, verified: VerifiedTrials, folder: Path) -> Docume
     rows = [(Link(each.id, f"#o{n}"), each.title, Mark(each.status, _TONES[each.status])) for n, each in testable]
     document.add_table(("Obligation", "Subject", "Status"), rows)
     document.add("h2", "What no test can evidence")
-    beyond = [(each.id, each.title, each.never_shown) for each in answer.obligations if not each.claims]
-    document.add_table(("Obligation", "Subject", "Why not"), beyond)
+    untestable = [(each.id, each.title, each.never_shown) for each in answer.obligations if not each.claims]
+    document.add_table(("Obligation", "Subject", "Why not"), untestable)
     _add_results(document, answer.results)
     document.add("h2", "Obligations")
     for number, each in testable:

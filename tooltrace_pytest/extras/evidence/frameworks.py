@@ -11,8 +11,8 @@ class Obligation(NamedTuple):
     title: str
     reach: Reach
     claims: tuple[str, ...]
-    beyond: str
-    """What no test run shows."""
+    never_shown: str
+    """The part of it that no test run can show."""
 
 
 class Framework(NamedTuple):
@@ -20,16 +20,16 @@ class Framework(NamedTuple):
     obligations: list[Obligation]
 
 
-def _can(id: str, title: str, claims: str, beyond: str) -> Obligation:
-    return Obligation(id, title, "can", tuple(claims.split()), beyond)
+def _can(id: str, title: str, claims: str, never_shown: str) -> Obligation:
+    return Obligation(id, title, "can", tuple(claims.split()), never_shown)
 
 
-def _partly(id: str, title: str, claims: str, beyond: str) -> Obligation:
-    return Obligation(id, title, "partly", tuple(claims.split()), beyond)
+def _partly(id: str, title: str, claims: str, never_shown: str) -> Obligation:
+    return Obligation(id, title, "partly", tuple(claims.split()), never_shown)
 
 
-def _cannot(id: str, title: str, beyond: str) -> Obligation:
-    return Obligation(id, title, "cannot", (), beyond)
+def _cannot(id: str, title: str, never_shown: str) -> Obligation:
+    return Obligation(id, title, "cannot", (), never_shown)
 
 
 _LIKE_REAL_USE = "Whether these tasks resemble the system's real use."

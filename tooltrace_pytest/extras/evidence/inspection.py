@@ -1,6 +1,5 @@
-"""Everything that can be checked of the bundles and folders that a command was pointed at."""
+"""Running every check on the given paths: bundles, sweeps, signatures and attestations."""
 
-import os
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -9,11 +8,9 @@ from pathlib import Path
 from tooltrace_pytest.extras.evidence.bundle_check import BundleCheck, BundleChecker
 from tooltrace_pytest.extras.evidence.cosign import ExpectedSigner
 from tooltrace_pytest.extras.evidence.signatures import SignatureCheck, check_signature
-from tooltrace_pytest.extras.evidence.sweep_check import SweepCheck, check_sweeps, sweep_files
+from tooltrace_pytest.extras.evidence.sources import Source, find_sources
+from tooltrace_pytest.extras.evidence.sweep_check import SweepCheck, check_sweeps
 from tooltrace_pytest.extras.evidence.trust import AttestationCheck, Attestations
-from tooltrace_pytest.extras.evidence.untrusted import names_in
-from tooltrace_pytest.results.bundles.store import SUFFIX
-from tooltrace_pytest.results.loader import find_bundles
 
 
 @dataclass(frozen=True)
@@ -35,13 +32,6 @@ class VerifyOptions:
         )
 
 
-@dataclass(frozen=True)
-class Source:
-    path: Path
-    is_folder: bool
-    bundles: list[Path]
-
-
 @dataclass
 class Inspection:
     sources: list[Source]
@@ -50,18 +40,6 @@ class Inspection:
     signatures: list[SignatureCheck] = field(default_factory=list)
     """One for each source."""
     attestations: dict[Path, list[AttestationCheck]] = field(default_factory=dict)
-
-
-def find_sources(paths: Sequence[Path]) -> list[Source]:
-    """A link that the user names is followed. A folder whose bundles were all deleted is still a sweep."""
-    sources = []
-    for path in {os.path.realpath(each): each for each in paths}.values():
-        path = path.resolve() if path.is_symlink() else path
-        is_emptied = sweep_files(path) and not any(name.endswith(SUFFIX) for name in names_in(path))
-        found = [] if is_emptied else find_bundles([path])
-        sources.append(Source(path, found != [path], found))
-    folders = {os.path.realpath(each.path) for each in sources if each.is_folder}
-    return [each for each in sources if each.is_folder or os.path.dirname(os.path.realpath(each.path)) not in folders]
 
 
 def check_bundles(sources: Sequence[Source], checker: BundleChecker) -> dict[Path, BundleCheck]:

@@ -25,7 +25,7 @@ class Action(NamedTuple):
 
 
 def recorded_actions(bundle: Bundle) -> list[Action]:
-    """Only the agent's own: a call that another call made comes about again by itself."""
+    """The agent's own calls and messages. Nested calls are left out, since the outer call makes them again."""
     try:
         actions = list(_actions(bundle))
     except (TypeError, ValueError):
@@ -91,7 +91,7 @@ class Playback(Agent):
         return answer
 
 
-class Plugin:
+class ReproducePlugin:
     def __init__(self, playback: Playback | None) -> None:
         self._playback = playback
 

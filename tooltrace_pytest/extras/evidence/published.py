@@ -1,6 +1,6 @@
 """The verifier's copies of tasks, to compare with a bundle's. They are parsed, and nothing is imported."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,13 +13,12 @@ from tooltrace_pytest.builtin.library import pytest_tooltrace_packs
 from tooltrace_pytest.builtin.tools import pytest_tooltrace_tools
 from tooltrace_pytest.extras.evidence.stored_task import BUILTIN_SCORERS, StoredTask, read_task
 from tooltrace_pytest.pytest_plugin.discovery import is_dataset
+from tooltrace_pytest.pytest_plugin.installed_tasks import task_files
 from tooltrace_pytest.results.bundles.redaction import REDACTED, Redactor
 from tooltrace_pytest.results.bundles.store import shown_path
 from tooltrace_pytest.results.bundles.task_file import dump_task
 from tooltrace_pytest.tasks.loader import load_task, load_tasks
 from tooltrace_pytest.trial.tools.registered import adapt_tool
-
-_TASK_FILES = "[!.]*.y*ml"
 
 
 class _AnyParams(BaseModel, extra="allow"):
@@ -31,12 +30,15 @@ class _AnyName(list[str]):
         return True
 
 
-class _Vocabulary:
-    """Takes a plugin's scorers and tools on trust."""
+class _PermissiveNames:
+    """The loader's `KnownNames`, accepting any scorer or tool, so that no plugin has to be imported."""
 
     scorers = tools = _AnyName()
     refuses_typos = False
-    _tools = {getattr(each, "name", each.__name__): each for each in pytest_tooltrace_tools()}  # noqa: RUF012
+
+    def __init__(self) -> None:
+        self._tools = {getattr(each, "name", each.__name__): each for each in pytest_tooltrace_tools()}
+        self._parameters: dict[str, type[BaseModel] | None] = {}
 
     def scorer_parameters(self, name: str) -> type[BaseModel]:
         return BUILTIN_SCORERS[name].parameters if name in BUILTIN_SCORERS else _AnyParams
@@ -49,30 +51,27 @@ class _Vocabulary:
     def tool_schema(self, name: str) -> None:
         return None
 
-    def __init__(self) -> None:
-        self._parameters: dict[str, type[BaseModel] | None] = {}
-
 
 class Comparison(NamedTuple):
     changed: list[str]
     """The fields in which a stored task differs."""
-    hidden: list[str]
+    redacted: list[str]
     """Those that differ only where the author's machine redacted something that ours would not."""
-    follows_the_release: bool
+    depends_on_release: bool
     """The copy is built in or was drawn, so another release may have had another."""
 
 
 class PublishedTasks:
-    """Those under `paths`, and else the built-in ones."""
+    """The tasks under `paths`, with the built-in ones as a fallback."""
 
     def __init__(self, paths: Sequence[Path] = ()) -> None:
-        self._vocabulary = _Vocabulary()
+        self._known_names = _PermissiveNames()
         self._known: dict[str, tuple[TaskDefinition, str] | None] = {}
         for file in (file for path in paths for file in _task_files(path)):
-            for each in load_tasks(file, self._vocabulary, shown_path(file)):
+            for each in load_tasks(file, self._known_names, shown_path(file)):
                 self._known[each.task.id] = each.task, each.task.fingerprint()
         self._given = set(self._known)
-        self._unlike = lru_cache(maxsize=16)(self._compare_fields)
+        self._differing_fields = lru_cache(maxsize=16)(self._compare_fields)
 
     def compare(self, stored: StoredTask, seed: int | None) -> Comparison | None:
         """None if there is no copy of this version to compare with."""
@@ -81,8 +80,10 @@ class PublishedTasks:
             return None
         published, fingerprint = found
         is_family = bool(published.family)
-        unlike = ([], []) if fingerprint == stored.fingerprint else self._unlike(stored, (seed or 0) * is_family)
-        return Comparison(*unlike, follows_the_release=is_family or published.id not in self._given)
+        differing = (
+            ([], []) if fingerprint == stored.fingerprint else self._differing_fields(stored, (seed or 0) * is_family)
+        )
+        return Comparison(*differing, depends_on_release=is_family or published.id not in self._given)
 
     def _compare_fields(self, stored: StoredTask, seed: int) -> tuple[list[str], list[str]]:
         found = self._find(stored.task.id)
@@ -93,9 +94,11 @@ class PublishedTasks:
         redacted, whole, kept = (
             each.model_dump() for each in (read_task(dump_task(drawn, self._redactor)), drawn, stored.task)
         )
-        unlike = [name for name in kept if kept[name] not in (redacted[name], whole[name])]
-        hidden = [name for name in unlike if stored.is_redacted and _is_redaction_of(whole[name], kept[name])]
-        return [name for name in unlike if name not in hidden], hidden
+        differing = [name for name in kept if kept[name] not in (redacted[name], whole[name])]
+        redacted_fields = [
+            name for name in differing if stored.is_redacted and _is_redaction_of(whole[name], kept[name])
+        ]
+        return [name for name in differing if name not in redacted_fields], redacted_fields
 
     @cached_property
     def _redactor(self) -> Redactor:
@@ -108,7 +111,7 @@ class PublishedTasks:
     def _find(self, task_id: str) -> tuple[TaskDefinition, str] | None:
         if task_id not in self._known:
             file = self._builtin_files.get(task_id)
-            task = load_task(file, self._vocabulary).task if file else None
+            task = load_task(file, self._known_names).task if file else None
             self._known[task_id] = (task, task.fingerprint()) if task else None
         return self._known[task_id]
 
@@ -129,9 +132,11 @@ def _is_redaction_of(whole: Any, kept: Any) -> bool:
     return whole.startswith(first) and rest.endswith(last)
 
 
-def _task_files(path: Path) -> Iterator[Path]:
+def _task_files(path: Path) -> list[Path]:
     """A task file, a pack, or a folder of packs."""
-    files = [path] if path.is_file() else sorted([*path.glob(_TASK_FILES)] or [*path.glob(f"*/{_TASK_FILES}")])
+    if path.is_file():
+        return [] if is_dataset(path) else [path]
+    files = task_files(path) or [file for pack in sorted(path.glob("*")) for file in task_files(pack)]
     if not files:
         raise TaskError(f"there is no task file in {shown_path(path)}")
-    yield from (file for file in files if not is_dataset(file))
+    return files

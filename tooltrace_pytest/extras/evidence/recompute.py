@@ -28,18 +28,19 @@ from tooltrace_pytest.trial.prepared_task import Check, PreparedTask
 from tooltrace_pytest.trial.tools.inline import run_inline
 from tooltrace_pytest.trial.tools.toolset import RUN_CODE
 
-_LOST = Change(kind="text", redacted=True)
+_REDACTED_FILE = Change(kind="text", redacted=True)
 
 
 class Recomputed(NamedTuple):
     key: str
     score: float | None
-    obstacle: str = ""
+    reason: str = ""
+    """Why there is no score."""
     crashed: bool = False
     is_disputed: bool = False
-    """The stored files give another score, as they could for an honest trial."""
+    """The stored files give another score, for a reason that may be innocent."""
     todays_score: float | None = None
-    """Where `score` is by the rule of the release that stored it."""
+    """The score by today's rule, if `score` is by that of release 0.1.0."""
 
 
 class Recomputer:
@@ -48,7 +49,7 @@ class Recomputer:
     def __init__(self) -> None:
         self._stored: StoredTask | None = None
         self._folder: TrialFolder | None = None
-        self._lost: dict[str, Change] = {}
+        self._redacted_files: dict[str, Change] = {}
 
     def close(self) -> None:
         for held in ("_scratch", "_loop"):
@@ -67,9 +68,9 @@ class Recomputer:
         self, bundle: UntrustedBundle, stored: StoredTask, calls: list[RecordedCall], environment: Environment
     ) -> Iterator[Recomputed]:
         result, context, code_ran = bundle.result, None, False
-        first_checks = stored.first_checks if bundle.release == FIRST_RELEASE else {}
+        legacy_checks = stored.legacy_checks if bundle.release == FIRST_RELEASE else {}
         for key, todays in stored.checks.items():
-            check = first_checks.get(key, todays)
+            check = legacy_checks.get(key, todays)
             if isinstance(check, str):
                 code_ran = code_ran or runs_code(stored.assertions[key])
                 yield Recomputed(key, None, check)
@@ -80,8 +81,8 @@ class Recomputer:
                 found = self._score(check, context)
                 differs = found.score not in (None, result.score.components.get(key))
                 if differs and check.assertion.type in READ_FILES and bundle.changes:
-                    if obstacle := _not_stored(check, code_ran=code_ran):
-                        found = Recomputed(key, None, obstacle)
+                    if reason := _why_not_stored(check, code_ran=code_ran):
+                        found = Recomputed(key, None, reason)
                     elif doubt := _why_unconfirmed(check, bundle.changes, environment):
                         found = Recomputed(key, None, doubt, is_disputed=True)
                 if check is not todays and isinstance(todays, Check) and found.score is not None:
@@ -108,11 +109,11 @@ class Recomputer:
             raise BundleError("changes.json holds more paths or levels than a trial keeps")
         try:
             folder = self._folder_of(stored)
-            if changes and self._lost:
-                hidden = dict.fromkeys(self._lost.keys() & task.hidden_files.keys(), _LOST)
-                lost = {path: _LOST for path in self._lost if path not in changes.files} | hidden
-                changes = changes.model_copy(update={"files": changes.files | lost})
-            whole = {path: text for path, text in task.hidden_files.items() if path not in self._lost}
+            if changes and self._redacted_files:
+                hidden = dict.fromkeys(self._redacted_files.keys() & task.hidden_files.keys(), _REDACTED_FILE)
+                redacted = {path: _REDACTED_FILE for path in self._redacted_files if path not in changes.files} | hidden
+                changes = changes.model_copy(update={"files": changes.files | redacted})
+            whole = {path: text for path, text in task.hidden_files.items() if path not in self._redacted_files}
             files = RebuiltWorkspace(folder, changes, whole)
             if changes:
                 folder.reveal_hidden_files()
@@ -133,13 +134,15 @@ class Recomputer:
             self._folder = TrialFolder(stored.task, self._scratch)
             self._folder.fill(cast(PreparedTask, stored))  # It takes only the files.
             supplied = self._folder.before | {path: text.encode() for path, text in stored.task.hidden_files.items()}
-            lost = (path for path, content in supplied.items() if stored.is_redacted and REDACTED.encode() in content)
-            self._lost = dict.fromkeys(lost, _LOST)
+            redacted = (
+                path for path, content in supplied.items() if stored.is_redacted and REDACTED.encode() in content
+            )
+            self._redacted_files = dict.fromkeys(redacted, _REDACTED_FILE)
             self._stored = stored
         return self._folder
 
 
-def _not_stored(check: Check, *, code_ran: bool) -> str | None:
+def _why_not_stored(check: Check, *, code_ran: bool) -> str | None:
     """Why, by the task alone, no bundle could hold the files as this check met them."""
     if code_ran:
         return "the stored files give another score, but an earlier assertion's code may have changed them"

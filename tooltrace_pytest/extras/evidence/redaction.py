@@ -1,4 +1,4 @@
-"""`tooltrace redaction`."""
+"""`tooltrace redaction`: scanning stored results and baselines for secrets and personal data."""
 
 import gzip
 import io
@@ -17,9 +17,8 @@ from tooltrace_pytest.api.defaults import RESULTS_FOLDER
 from tooltrace_pytest.api.errors import BundleError
 from tooltrace_pytest.api.reports import Damage
 from tooltrace_pytest.api.text import counted, printable
-from tooltrace_pytest.extras.evidence.inspection import Source, find_sources
 from tooltrace_pytest.extras.evidence.secret_scan import scan_for_secrets
-from tooltrace_pytest.extras.evidence.sweep_check import superseded_in, sweep_files
+from tooltrace_pytest.extras.evidence.sources import Source, find_sources, superseded_in, sweep_files
 from tooltrace_pytest.extras.evidence.untrusted import UntrustedBundle, read_file, safe_line
 from tooltrace_pytest.results import baselines, recordings
 from tooltrace_pytest.results.bundles.redaction import Redactor
@@ -43,7 +42,7 @@ class FileScan(BaseModel):
     secrets: dict[str, int]
     personal_data: dict[str, int]
     config_keys: list[str] = Field(default_factory=list)
-    """Those that hold a secret, or text that is stored only on request."""
+    """The keys that hold a secret, or text that is stored only on request."""
 
 
 class RedactionReport(Answer):
@@ -55,9 +54,9 @@ class RedactionReport(Answer):
     personal_data: dict[str, int] = Field(default_factory=dict)
     """Like `secrets`, each file's distinct values, added up."""
     files: list[FileScan] = Field(default_factory=list)
-    """Those with anything to report."""
+    """The files with anything to report."""
     damaged: list[Damage] = Field(default_factory=list)
-    """They were scanned all the same."""
+    """Bundles that fail their checksums. They are scanned too."""
     not_scanned: list[str] = Field(default_factory=list)
     cannot_certify: list[str] = CANNOT_CERTIFY
     differential_privacy: bool = False
@@ -87,7 +86,7 @@ class RedactionReport(Answer):
 
 
 def scan(bundles: Sequence[Path], out: Path | None = None) -> RedactionReport:
-    """With the usual results folder come the usual baselines."""
+    """With the default results folder, the default baselines folder is scanned too."""
     if list(bundles) == [Path(RESULTS_FOLDER)] and _baselines_in(Path(baselines.FOLDER)):
         bundles = [*filter(Path.exists, bundles), Path(baselines.FOLDER)]
     found = {path: _baselines_in(path) for path in bundles}
@@ -125,7 +124,9 @@ def scan_sources(sources: Sequence[Source], other_files: Sequence[Path] = ()) ->
             if not bundle.is_symlink() and (problems := UntrustedBundle(bundle).checksum_problems):
                 report.damaged.append(Damage(bundle=shown(shown_path(bundle)), problem=shown(problems[0])))
     secrets, personal = Counter[str](), Counter[str]()
-    public = {key for file in files if file.name.startswith("plan-") or file in other_files for key in _public(file)}
+    public = {
+        key for file in files if file.name.startswith("plan-") or file in other_files for key in _public_keys_in(file)
+    }
     for file in files:
         try:
             found = scan_for_secrets(file.name.removesuffix(".gz"), _content(file), redactor, public)
@@ -159,13 +160,13 @@ def _content(file: Path) -> bytes:
     return content
 
 
-class _Declared(BaseModel):
+class _PublicKeys(BaseModel):
     public_keys: list[str] = []
 
 
-def _public(file: Path) -> list[str]:
+def _public_keys_in(file: Path) -> list[str]:
     with suppress(BundleError):
-        return parse(_Declared, file.name, read_file(file)).public_keys
+        return parse(_PublicKeys, file.name, read_file(file)).public_keys
     return []
 
 

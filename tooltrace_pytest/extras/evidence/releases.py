@@ -1,4 +1,4 @@
-"""Whether the release that wrote a file is this one.
+"""Comparing the release that wrote a file with this one.
 
 Scorers, statistics and built-in tasks are corrected between releases. So where today's code gives another result
 from an earlier release's files, the files are whole, but what they say is not confirmed.
@@ -22,7 +22,7 @@ def is_earlier(release: str | None) -> bool:
 
 
 def upgrade_advice(release: str | None) -> list[str]:
-    """To put before the problems of a file that a later release wrote."""
+    """A line that says to upgrade, if a later release wrote the file. It goes before the file's problems."""
     with suppress(ValueError):
         if Version.coerce(release or "").truncate() > Version.coerce(FRAMEWORK_VERSION):
             return [

@@ -17,7 +17,7 @@ _COUNTS = {"planned", "runs", "n", "passed", "failed", "errored", "rate"}
 
 
 class ReportFile(BaseModel):
-    """As much as ToolTrace Bench's reports and ours share."""
+    """The fields of a `benchmark-*.json` that are checked. ToolTrace Bench's reports fit too."""
 
     schema_version: int = 1
     framework_version: str | None = None
@@ -54,7 +54,7 @@ def misreported(report: ReportFile, plan: Plan, ledger: Ledger) -> Iterator[Find
 
 
 def _is_a_count(place: tuple[str, ...]) -> bool:
-    """Or a whole agent or task."""
+    """Whether this path in the report leads to one of `_COUNTS`, or to a whole agent or task."""
     inside = place[2 if place[0] == "summary_by_agent" else 1 :]
     figure = inside[2 if inside[:1] == ("per_task",) else 1 :]
     return not figure or figure[0] in _COUNTS

@@ -1,4 +1,4 @@
-"""`tooltrace reproduce`."""
+"""`tooltrace reproduce`: running a bundle's trial again, and comparing the two."""
 
 import json
 import tempfile
@@ -19,9 +19,16 @@ from tooltrace_pytest.commands.one_trial import run_one_trial
 from tooltrace_pytest.extras.evidence import rerun_safety
 from tooltrace_pytest.extras.evidence.bundle_check import BundleCheck, BundleChecker
 from tooltrace_pytest.extras.evidence.differences import call_differences, state_differences, verdict_differences
-from tooltrace_pytest.extras.evidence.inspection import check_bundles, find_sources
-from tooltrace_pytest.extras.evidence.playback import PLAYBACK, STRICT_SANDBOX, Playback, Plugin, recorded_actions
+from tooltrace_pytest.extras.evidence.inspection import check_bundles
+from tooltrace_pytest.extras.evidence.playback import (
+    PLAYBACK,
+    STRICT_SANDBOX,
+    Playback,
+    ReproducePlugin,
+    recorded_actions,
+)
 from tooltrace_pytest.extras.evidence.releases import is_earlier
+from tooltrace_pytest.extras.evidence.sources import find_sources
 from tooltrace_pytest.extras.evidence.untrusted import UntrustedBundle, printable_path, safe_line
 from tooltrace_pytest.pytest_plugin.launch import Option
 from tooltrace_pytest.results.bundles.configs import safe_config
@@ -41,7 +48,7 @@ _MEANING = {
 
 
 @dataclass(frozen=True)
-class Request:
+class ReproduceOptions:
     bundle: Path
     allow_commands: bool = False
     agent: str | None = None
@@ -70,7 +77,7 @@ class Reproduction(Answer):
     same_end_state: bool | None = None
     caveats: list[str] = Field(default_factory=list)
     new_bundle: str | None = None
-    examined: BundleCheck = Field(exclude=True)
+    checked: BundleCheck = Field(exclude=True)
 
     def lines(self) -> Iterator[str]:
         yield f"{safe_line(self.bundle)}: {'verified' if self.verified else 'FAILED verification, so nothing was run'}"
@@ -92,7 +99,7 @@ class Reproduction(Answer):
         return 0 if self.verified and self.agrees is not False else 5
 
 
-def reproduce(request: Request, show: Show, *, rerun: bool = True) -> Reproduction:
+def reproduce(request: ReproduceOptions, show: Show, *, rerun: bool = True) -> Reproduction:
     is_replay = not (request.agent or request.accept_agent)
     if request.sandbox == "local":
         raise UsageError("a bundle's commands run only in a sandbox, so --sandbox cannot be local")
@@ -101,15 +108,15 @@ def reproduce(request: Request, show: Show, *, rerun: bool = True) -> Reproducti
     [source] = find_sources([request.bundle])
     if source.is_folder:
         raise UsageError(f"{request.bundle} is a folder of bundles; name one of them")
-    sound: list[tuple[UntrustedBundle, TaskDefinition]] = []
-    checker = BundleChecker(request.path, on_verified=lambda _, bundle, stored: sound.append((bundle, stored.task)))
-    [examined] = check_bundles([source], checker).values()
+    verified: list[tuple[UntrustedBundle, TaskDefinition]] = []
+    checker = BundleChecker(request.path, on_verified=lambda _, bundle, stored: verified.append((bundle, stored.task)))
+    [checked] = check_bundles([source], checker).values()
     answer = Reproduction(
-        bundle=printable_path(source.path), verified=bool(sound), problems=examined.problems, examined=examined
+        bundle=printable_path(source.path), verified=bool(verified), problems=checked.problems, checked=checked
     )
-    if not sound:
+    if not verified:
         return answer
-    [(bundle, task)] = sound
+    [(bundle, task)] = verified
     actions = recorded_actions(bundle) if is_replay else None
     answer.commands = list(rerun_safety.commands(task, actions))
     if not rerun:
@@ -152,12 +159,12 @@ def _require_repeatable(bundle: Bundle, *, is_replay: bool) -> None:
         raise UsageError("this agent acted by itself, so its calls cannot be replayed; run it again with --agent")
 
 
-def _replay_options(bundle: Bundle, task: TaskDefinition, request: Request) -> dict[str, Option]:
+def _replay_options(bundle: Bundle, task: TaskDefinition, request: ReproduceOptions) -> dict[str, Option]:
     # Guarded, no conftest is loaded: the current folder may well be the stranger's.
     return {"agent": PLAYBACK, "trust": request.trust or "guarded", "run_code": _ran_as_code(bundle, task)}
 
 
-def _rerun_options(bundle: Bundle, request: Request, show: Show) -> dict[str, Option]:
+def _rerun_options(bundle: Bundle, request: ReproduceOptions, show: Show) -> dict[str, Option]:
     agent, config = request.agent, request.agent_config
     if request.accept_agent:
         agent, config = rerun_safety.accepted_agent(bundle.result, agent, config)
@@ -177,7 +184,7 @@ def _ran_as_code(bundle: Bundle, task: TaskDefinition) -> bool:
     return ran and RUN_CODE not in task.allowed_tools
 
 
-def _require_permission(commands: list[str], request: Request, show: Show) -> None:
+def _require_permission(commands: list[str], request: ReproduceOptions, show: Show) -> None:
     if commands:
         show("This bundle runs the following, which may in turn run any file of its workspace:")
         for command in commands:
@@ -187,14 +194,16 @@ def _require_permission(commands: list[str], request: Request, show: Show) -> No
 
 
 def _run(
-    task: TaskDefinition, options: dict[str, Option], request: Request, folder: Path, playback: Playback | None
+    task: TaskDefinition, options: dict[str, Option], request: ReproduceOptions, folder: Path, playback: Playback | None
 ) -> Bundle:
     (file := folder / "task" / "task.yaml").parent.mkdir()
     file.write_bytes(dump_task(task, Redactor()))
     sandbox = STRICT_SANDBOX if request.sandbox in (None, "auto") else request.sandbox
     fixed: dict[str, Option] = {"path": file, "task": task.id, "sandbox": sandbox, "allow_plugin": request.allow_plugin}
     try:
-        entry, launch = run_one_trial({**options, **fixed}, ["-o", "tooltrace_judge_model="], [Plugin(playback)])
+        entry, launch = run_one_trial(
+            {**options, **fixed}, ["-o", "tooltrace_judge_model="], [ReproducePlugin(playback)]
+        )
     except ToolTraceError as error:
         if error.exit_code != TaskError.exit_code:
             raise
@@ -206,7 +215,7 @@ def _run(
 
 
 def _require_tools(then: Bundle, now: Bundle) -> None:
-    """A tool that is missing here says nothing against the bundle."""
+    """A tool that is missing on this machine is an error, not a disagreement."""
     before, after = (
         {call.tool for call in recorded_calls(each.events) if call.data.get("unknown_tool")} for each in (then, now)
     )

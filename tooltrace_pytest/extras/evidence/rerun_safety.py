@@ -26,7 +26,7 @@ _HARMLESS_SETTINGS = {
 
 
 def commands(task: TaskDefinition, actions: list[Action] | None) -> Iterator[str]:
-    """Each is shown whole. With no actions, an agent will choose its own calls."""
+    """Everything that a rerun would execute, in full. `actions` is None if an agent will choose the calls."""
     declared = {tool.name for tool in task.tools if tool.replies}
     risky = [name for name in task.allowed_tools if name not in _RUN_NOTHING and name not in declared]
     if actions is None:
@@ -47,7 +47,7 @@ def _shown(value: object) -> str:
 
 
 def restricted_task(task: TaskDefinition) -> tuple[TaskDefinition, list[str]]:
-    """The task without what reaches beyond a sandbox, and what was taken from it."""
+    """The task without network access, variables or its own choice of sandbox, and a note for what was withheld."""
     metadata, container, taken = task.metadata, task.container, []
     if task.network_policy != "disabled" or (container and container.needs_network):
         taken.append("the task's network access was withheld")
@@ -62,7 +62,7 @@ def restricted_task(task: TaskDefinition) -> tuple[TaskDefinition, list[str]]:
 
 
 def accepted_agent(result: EvalResult, agent: str | None, own: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
-    """The bundle's agent and config, under the user's. Anything that could send a key somewhere must be the user's."""
+    """The bundle's agent and config, overridden by the user's. A setting that could leak a key must be the user's."""
     if agent is None and not re.fullmatch(r"\w[\w.-]*", result.agent):
         raise UsageError(
             safe_line(f"the bundle's agent is code to import. If you trust it, give --agent {result.agent!r}")

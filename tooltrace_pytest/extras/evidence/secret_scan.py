@@ -71,7 +71,7 @@ def scan_for_secrets(
 
 
 def _configs(name: str, raw: str) -> list[Any]:
-    """Those of a plan, a result, a report or a baseline."""
+    """The agent, judge and user configs in a plan, a result, a report or a baseline."""
     found: list[Any] = []
 
     def collect(members: dict[str, Any]) -> dict[str, Any]:
@@ -92,7 +92,7 @@ def _nested(path: list[str], value: Any) -> Any:
 
 
 def _texts(name: str, raw: str) -> Iterator[str]:
-    """As the sanitiser met them. Whatever does not parse is searched as it is."""
+    """The file's strings, unescaped, as the redactor saw them. Whatever does not parse is searched as it is."""
     for part in raw.split("\n") if name.endswith(".jsonl") else [raw]:
         texts = [part]
         with suppress(ValueError, RecursionError, DocumentError):

@@ -12,7 +12,8 @@ from tooltrace_pytest.extras.evidence.documents import Anchor, Document, Line, M
 from tooltrace_pytest.extras.evidence.trust import TrustState
 from tooltrace_pytest.extras.evidence.untrusted import printable_path
 from tooltrace_pytest.extras.evidence.verified_trials import Run, VerifiedTrials, numbers
-from tooltrace_pytest.extras.evidence.verify import limit_of
+from tooltrace_pytest.extras.evidence.verify import caveat_of
+from tooltrace_pytest.reports.formatting import interval
 from tooltrace_pytest.results.summary import Summary
 
 _TONES = {"passed": "good", "failed": "bad"}
@@ -35,16 +36,16 @@ class ListedRun(BaseModel):
 
 
 def listed(run: Run) -> ListedRun:
-    trial = run.examined.trial
+    trial = run.checked.trial
     return ListedRun(
         number=run.number,
-        bundle=printable_path(run.examined.path),
-        manifest_sha256=run.examined.digest,
+        bundle=printable_path(run.checked.path),
+        manifest_sha256=run.checked.digest,
         task_id=trial.task_id if trial else None,
         agent=trial.agent if trial else None,
-        outcome=trial.figures.outcome if trial else None,
-        verified=not run.examined.problems,
-        problems=run.examined.problems,
+        outcome=trial.metrics.outcome if trial else None,
+        verified=not run.checked.problems,
+        problems=run.checked.problems,
         signed=run.is_signed,
         trust_state=run.trust,
         left_out=run.left_out,
@@ -54,7 +55,7 @@ def listed(run: Run) -> ListedRun:
 def rate_of(summary: Summary) -> str:
     if summary.rate is None or summary.ci_low is None or summary.ci_high is None:
         return "not measured"
-    return f"{percent(summary.rate)} ({percent(summary.ci_low)} to {percent(summary.ci_high)})"
+    return f"{percent(summary.rate)} ({interval(summary.ci_low, summary.ci_high)})"
 
 
 def claim_line(claim: Claim) -> Line:
@@ -63,13 +64,13 @@ def claim_line(claim: Claim) -> Line:
 
 
 def warnings_of(verified: VerifiedTrials) -> Iterator[str]:
-    if failed := sum(bool(run.examined.problems) for run in verified.runs):
+    if failed := sum(bool(run.checked.problems) for run in verified.runs):
         yield f"{counted(failed, 'bundle')} failed verification. No claim rests on one."
     if broken := sum(bool(sweep.problems) for sweep in verified.inspection.sweeps):
         yield f"{counted(broken, 'sweep')} failed verification. No claim rests on the trials of one."
-    if older := sum(bool(run.examined.release_differences) for run in verified.runs):
+    if older := sum(bool(run.checked.release_differences) for run in verified.runs):
         yield f"This release cannot confirm all of {counted(older, 'bundle')} that an earlier one wrote."
-    if disputed := sum(bool(run.examined.disputed) for run in verified.runs):
+    if disputed := sum(bool(run.checked.disputed) for run in verified.runs):
         yield f"In {counted(disputed, 'bundle')}, the stored files do not give a stored score; try `reproduce`."
     if any(each.status == "failed" for each in verified.inspection.signatures):
         yield "A signature that was asked for did not verify."
@@ -78,7 +79,7 @@ def warnings_of(verified: VerifiedTrials) -> Iterator[str]:
 
 
 def add_verification(document: Document, verified: VerifiedTrials) -> None:
-    found, bundles = verified.inspection, [run.examined for run in verified.runs]
+    found, bundles = verified.inspection, [run.checked for run in verified.runs]
     recomputed, assertions = sum(each.recomputed for each in bundles), sum(each.assertions for each in bundles)
     scores = f"{recomputed:,} of {counted(assertions, 'assertion score')}"
     sound = f"{sum(not each.problems for each in bundles):,} of {counted(len(bundles), 'bundle')}"
@@ -97,14 +98,14 @@ def add_verification(document: Document, verified: VerifiedTrials) -> None:
         items.append(["Signature of ", quoted(each.covers), ": ", status, ".", *detail])
     for run in verified.runs:
         items += [
-            [*trial_links([run.number]), ": ", quoted(each)] for each in found.attestations.get(run.examined.path, ())
+            [*trial_links([run.number]), ": ", quoted(each)] for each in found.attestations.get(run.checked.path, ())
         ]
     for reason in Counter(run.left_out for run in verified.runs if run.left_out):
         left_out = numbers(run for run in verified.runs if run.left_out == reason)
         items.append([f"Left out of every claim ({reason}): ", *trial_links(left_out), "."])
     document.add("h2", "Verification")
     document.add_list(items)
-    document.add("text", limit_of(found))
+    document.add("text", caveat_of(found))
 
 
 def add_trials(document: Document, verified: VerifiedTrials, folder: Path) -> None:
@@ -114,20 +115,20 @@ def add_trials(document: Document, verified: VerifiedTrials, folder: Path) -> No
 
 
 def _row(run: Run, folder: Path) -> list[Line]:
-    examined, trial = run.examined, run.examined.trial
+    checked, trial = run.checked, run.checked.trial
     status: Line = ["verified" + ", signed" * run.is_signed]
-    if examined.problems:
-        status = [Mark("failed", "bad"), " ", quoted(examined.problems[0])]
+    if checked.problems:
+        status = [Mark("failed", "bad"), " ", quoted(checked.problems[0])]
     elif run.left_out:
         status.append(f"; left out: {run.left_out}")
-    outcome = trial.figures.outcome if trial else "unreadable"
+    outcome = trial.metrics.outcome if trial else "unreadable"
     return [
-        [Anchor("", f"t{run.number}"), file_link(f"T{run.number}", examined.path, folder)],
-        [quoted(trial.task_id if trial else examined.path.name)],
+        [Anchor("", f"t{run.number}"), file_link(f"T{run.number}", checked.path, folder)],
+        [quoted(trial.task_id if trial else checked.path.name)],
         [quoted(trial.agent)] if trial else [],
         [quoted(run.day)] if run.day else [],
         [Mark(outcome, _TONES.get(outcome, "plain"))],
         status,
         [run.trust],
-        [quoted(examined.digest[:16])] if examined.digest else [],
+        [quoted(checked.digest[:16])] if checked.digest else [],
     ]

@@ -1,4 +1,4 @@
-"""`tooltrace self-audit`."""
+"""`tooltrace self-audit`: a checklist of the gaps in the evidence."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,7 +12,7 @@ from tooltrace_pytest.extras.evidence.claims import KINDS, claims_of
 from tooltrace_pytest.extras.evidence.inspection import VerifyOptions
 from tooltrace_pytest.extras.evidence.redaction import scan_sources
 from tooltrace_pytest.extras.evidence.sections import warnings_of
-from tooltrace_pytest.extras.evidence.sweep_check import sweep_files
+from tooltrace_pytest.extras.evidence.sources import sweep_files
 from tooltrace_pytest.extras.evidence.untrusted import names_in
 from tooltrace_pytest.extras.evidence.verified_trials import VerifiedTrials
 from tooltrace_pytest.results.bundles.plans import COVERAGE_FLOOR
@@ -30,7 +30,7 @@ class Item(BaseModel):
 
 
 class SelfAudit(Answer):
-    """No total: gaps differ too much in weight to be added up."""
+    """It has no total score: gaps differ too much in weight to be added up."""
 
     bundles: int
     checks: list[Item]
@@ -47,12 +47,12 @@ class SelfAudit(Answer):
 
 def self_audit(bundles: Sequence[Path], verify_options: VerifyOptions) -> SelfAudit:
     """Having no results is reported as a gap, not an error. A named folder must exist."""
-    verified = VerifiedTrials([path for path in bundles if not _is_bare(path)], verify_options)
+    verified = VerifiedTrials([path for path in bundles if not _holds_no_results(path)], verify_options)
     checks = list(_items(verified))
     return SelfAudit(bundles=len(verified.runs), checks=checks, gaps=[item.id for item in checks if not item.ok])
 
 
-def _is_bare(path: Path) -> bool:
+def _holds_no_results(path: Path) -> bool:
     names = names_in(path.resolve())
     holds_any = MANIFEST in names or any(name.endswith(SUFFIX) for name in names) or sweep_files(path)
     return not holds_any and path.suffix != SUFFIX and (path.is_dir() or path == _USUAL_FOLDER)
@@ -70,7 +70,7 @@ def _items(verified: VerifiedTrials) -> Iterator[Item]:
     finding = warnings or "No check of a bundle or a sweep failed."
     yield _item("verified", "Does it verify?", not warnings, finding, "`tooltrace verify` names each problem")
     tests = verified.where(lambda run: not run.trial.ingested)
-    measured = sum(run.trial.figures.measured for run in tests)
+    measured = sum(run.trial.metrics.measured for run in tests)
     finding = f"{measured:,} of {counted(len(tests), 'trial')} did."
     is_covered = tests and measured >= COVERAGE_FLOOR * len(tests)
     yield _item("coverage", "Did the trials reach a verdict?", is_covered, finding, "fix what broke, and use --resume")

@@ -1,4 +1,4 @@
-"""`tooltrace sign`."""
+"""`tooltrace sign`: signing a bundle's manifest, or an index of a results folder."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -12,8 +12,9 @@ from tooltrace_pytest.api.text import counted, printable
 from tooltrace_pytest.extras.evidence.bundle_check import BundleChecker
 from tooltrace_pytest.extras.evidence.cosign import Cosign, ExpectedSigner, require_key, signature_beside
 from tooltrace_pytest.extras.evidence.formats import SignedIndex
-from tooltrace_pytest.extras.evidence.inspection import check_bundles, find_sources
+from tooltrace_pytest.extras.evidence.inspection import check_bundles
 from tooltrace_pytest.extras.evidence.signatures import INDEX, index_of
+from tooltrace_pytest.extras.evidence.sources import find_sources
 from tooltrace_pytest.extras.evidence.untrusted import printable_path, read_file, safe_line
 from tooltrace_pytest.host.facts import timestamp
 from tooltrace_pytest.results.bundles.store import MANIFEST, replace_file
@@ -46,7 +47,7 @@ class SignAnswer(Answer):
         yield "Each signature was sent to the public Sigstore log." if self.uploaded else "Nothing was uploaded."
 
 
-def public_key_of(key: Path, public_key: Path | None) -> ExpectedSigner:
+def signer_of(key: Path, public_key: Path | None) -> ExpectedSigner:
     return ExpectedSigner(public_key or key.with_suffix(".pub"))
 
 
@@ -65,9 +66,9 @@ def sign(
         reason = no_key if cosign.is_installed else f"{signer} is not installed"
         return SignAnswer(signer=signer, unsigned=sum(len(each.bundles) for each in sources), reason=reason)
     require_key(key := key or _USUAL_KEY)
-    expected = public_key_of(key, public_key) if verify else None
-    examined = check_bundles(sources, BundleChecker(schema=False, integrity=False))
-    for each in examined.values():
+    expected = signer_of(key, public_key) if verify else None
+    checked = check_bundles(sources, BundleChecker(schema=False, integrity=False))
+    for each in checked.values():
         if each.problems:
             raise BundleError(
                 safe_line(f"nothing was signed, since {printable_path(each.path)} is damaged: {each.problems[0]}")
@@ -75,7 +76,7 @@ def sign(
     answer = SignAnswer(signer=signer, uploaded=upload)
     for source in sources:
         if source.is_folder:
-            digests = index_of(source.path, [examined[path] for path in source.bundles])
+            digests = index_of(source.path, [checked[path] for path in source.bundles])
             if odd := [name for name in digests if printable(name) != name]:
                 raise BundleError(safe_line(f"{source.path} was not signed: rename {odd[0]}, which is not plain UTF-8"))
             index = SignedIndex(index_version=1, created_at=timestamp(), sha256=digests)

@@ -17,7 +17,7 @@ from tooltrace_pytest.extras.evidence.cosign import (
     signature_beside,
 )
 from tooltrace_pytest.extras.evidence.formats import SignedIndex
-from tooltrace_pytest.extras.evidence.sweep_check import superseded_in, sweep_files
+from tooltrace_pytest.extras.evidence.sources import superseded_in, sweep_files
 from tooltrace_pytest.extras.evidence.untrusted import names_in, printable_path, read_file, safe_line, sha256
 from tooltrace_pytest.results.bundles.store import MANIFEST, parse
 
@@ -32,7 +32,7 @@ class SignatureCheck(BaseModel):
 
 
 def index_of(folder: Path, bundles: Sequence[BundleCheck]) -> dict[str, str]:
-    """Of the folder as it is now."""
+    """The digests that a folder's signature covers, as they are now, by path."""
     digests = {name: sha256(read_file(folder / name)) for name in sweep_files(folder)}
     digests |= {f"{each.path.name}/{MANIFEST}": each.digest or "" for each in bundles}
     for path in superseded_in(folder):

@@ -12,7 +12,7 @@ from tooltrace_pytest.api.tasks import Assertion, TaskDefinition
 from tooltrace_pytest.api.text import first_problem
 from tooltrace_pytest.builtin.scorers import pytest_tooltrace_scorers
 from tooltrace_pytest.builtin.tools.patterns import regex_finder
-from tooltrace_pytest.extras.evidence.first_rules import as_first_released
+from tooltrace_pytest.extras.evidence.legacy_rules import with_legacy_rule
 from tooltrace_pytest.pytest_plugin.audit.expectations import leaves
 from tooltrace_pytest.pytest_plugin.audit.giveaways import (
     expected_answers,
@@ -54,7 +54,7 @@ def read_task(content: bytes) -> TaskDefinition:
 
 
 def runs_code(assertion: Assertion) -> bool:
-    """Unless it is known only to read. A pattern that would exhaust memory counts as code."""
+    """True unless the assertion is known only to read. A pattern that would exhaust memory counts as code."""
     if assertion.type == "json_schema":
         try:
             for pattern in _patterns(assertion.params):
@@ -77,12 +77,13 @@ def _patterns(schema: object) -> Iterator[str]:
 class StoredTask:
     """Raises `BundleError` if it is no task."""
 
-    def __init__(self, content: bytes, ran: str | None) -> None:
-        """`ran` is the fingerprint of the task that the trial says it met."""
+    def __init__(self, content: bytes, claimed_fingerprint: str | None) -> None:
+        """`claimed_fingerprint` is that of the task that ran, by `result.json`."""
         self.task = read_task(content)
         self.fingerprint = self.task.fingerprint()
-        self.is_redacted = REDACTED.encode() in content and ran != self.fingerprint  # A task may use the word itself.
-        self.was_changed = ran not in (None, self.fingerprint) and not self.is_redacted
+        # A task may use the word itself.
+        self.is_redacted = REDACTED.encode() in content and claimed_fingerprint != self.fingerprint
+        self.was_changed = claimed_fingerprint not in (None, self.fingerprint) and not self.is_redacted
         self.assertions = keyed_assertions(self.task)
         self.weights = {key: assertion.weight for key, assertion in self.assertions.items()}
 
@@ -109,9 +110,9 @@ class StoredTask:
         return {key: _check(key, assertion, self.is_redacted) for key, assertion in self.assertions.items()}
 
     @cached_property
-    def first_checks(self) -> dict[str, Check]:
-        """Those whose rule has changed since release 0.1.0, as it made them."""
-        olds = {key: old for key, assertion in self.assertions.items() if (old := as_first_released(assertion))}
+    def legacy_checks(self) -> dict[str, Check]:
+        """The checks whose rule has changed since release 0.1.0, with that release's rule."""
+        olds = {key: old for key, assertion in self.assertions.items() if (old := with_legacy_rule(assertion))}
         checks = {key: _check(key, old, self.is_redacted) for key, old in olds.items()}
         return {key: check for key, check in checks.items() if isinstance(check, Check)}
 

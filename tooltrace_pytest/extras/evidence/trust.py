@@ -25,9 +25,9 @@ from tooltrace_pytest.extras.evidence.untrusted import names_in, printable_path,
 from tooltrace_pytest.results.bundles.store import parse
 
 TrustState = Literal["LOCAL", "COMMUNITY_VALIDATED", "REPRODUCED"]
-"""`MAINTAINER_VERIFIED` is for a person to say."""
+"""No command awards `MAINTAINER_VERIFIED`."""
 _FOLDER = "attestations"
-_IN_NAME = 16
+_DIGEST_CHARS = 16
 
 
 class AttestationCheck(BaseModel):
@@ -53,7 +53,7 @@ class AttestationCheck(BaseModel):
 
 
 def is_another_machine(one: Environment, other: Environment) -> bool:
-    """Bundles name no host. Only what an upgrade leaves alone counts, and machines that look alike are one."""
+    """Bundles name no host, so this compares the system and the hardware, which a software upgrade does not change."""
     ours, theirs = one.hardware or {}, other.hardware or {}
     cpus, memory = ([facts.get(name) for facts in (ours, theirs)] for name in ("cpu_count", "memory_mb"))
     sizes = [each for each in memory if isinstance(each, int)]
@@ -70,7 +70,7 @@ def trust_state(attestations: Iterable[AttestationCheck]) -> TrustState:
 
 
 def attestation_path(bundle: BundleCheck, content: bytes) -> Path:
-    return _folder_of(bundle) / f"{(bundle.digest or '')[:_IN_NAME]}-{sha256(content)[:12]}.json"
+    return _folder_of(bundle) / f"{(bundle.digest or '')[:_DIGEST_CHARS]}-{sha256(content)[:12]}.json"
 
 
 def _folder_of(bundle: BundleCheck) -> Path:
@@ -85,14 +85,14 @@ class Attestations:
         self._names = cache(_names_by_digest)
 
     def files_of(self, bundle: BundleCheck) -> Iterator[Path]:
-        folder = os.path.dirname(os.path.abspath(bundle.path))
-        for name in self._names(folder).get((bundle.digest or "")[:_IN_NAME], ()):
-            yield Path(folder, _FOLDER, name)
+        folder = _folder_of(bundle)
+        for name in self._names(folder).get((bundle.digest or "")[:_DIGEST_CHARS], ()):
+            yield folder / name
 
     def of(self, bundle: BundleCheck) -> list[AttestationCheck]:
-        return [self.judge(file, bundle) for file in self.files_of(bundle)]
+        return [self.check(file, bundle) for file in self.files_of(bundle)]
 
-    def judge(self, file: Path, bundle: BundleCheck) -> AttestationCheck:
+    def check(self, file: Path, bundle: BundleCheck) -> AttestationCheck:
         try:
             content = read_file(file, MAX_SIGNATURE_BYTES)
             said = parse(Attestation, file.name, content)
@@ -120,9 +120,9 @@ class Attestations:
         return False
 
 
-def _names_by_digest(folder: str) -> dict[str, list[str]]:
+def _names_by_digest(folder: Path) -> dict[str, list[str]]:
     names = defaultdict(list)
-    for name in names_in(Path(folder, _FOLDER)):
+    for name in names_in(folder):
         if name.endswith(".json") and not name.endswith(SIGNATURE_SUFFIX):
-            names[name[:_IN_NAME]].append(name)
+            names[name[:_DIGEST_CHARS]].append(name)
     return names

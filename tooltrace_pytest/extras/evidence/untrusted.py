@@ -96,7 +96,7 @@ class UntrustedBundle(Bundle):
 
     @property
     def release(self) -> str | None:
-        """Which of ours wrote it. ToolTrace Bench numbers its releases alike, and stores no fingerprint."""
+        """The release of ours that wrote it. None for ToolTrace Bench's bundles, which store no fingerprint."""
         is_ours = b'"task_fingerprint"' in self.contents.get("result.json", b"")
         return self.whole_manifest.framework_version if is_ours else None
 

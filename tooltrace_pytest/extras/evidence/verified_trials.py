@@ -25,15 +25,17 @@ class TraceFacts:
     """What a verified bundle shows beyond its metrics."""
 
     models: frozenset[str]
-    met_a_reviewer: bool
-    guards_canaries: bool
+    had_human_oversight: bool
+    checks_canaries: bool
     isolation: Isolation | None
 
 
 @dataclass(slots=True, eq=False)
 class Run:
+    """A trial as a document lists it."""
+
     number: int
-    examined: BundleCheck
+    checked: BundleCheck
     trace_facts: TraceFacts | None
     """None if it failed verification."""
     is_signed: bool
@@ -43,12 +45,16 @@ class Run:
 
     @property
     def trial(self) -> TrialFacts:
-        assert self.examined.trial
-        return self.examined.trial
+        assert self.checked.trial
+        return self.checked.trial
+
+    @property
+    def created_at(self) -> str:
+        return self.checked.manifest.created_at if self.checked.manifest else ""
 
     @property
     def day(self) -> str:
-        return self.examined.manifest.created_at[:10] if self.examined.manifest else ""
+        return self.created_at[:10]
 
 
 @dataclass
@@ -62,10 +68,10 @@ class AgentRuns:
 
     @cached_property
     def tasks(self) -> dict[str, list[Run]]:
-        """Versions of a task are kept apart."""
+        """The trials by task. Versions of a task are kept apart."""
         versions: dict[tuple[str, str], list[Run]] = defaultdict(list)
         for run in self.runs:
-            name = run.trial.task_id + " (variant)" * run.trial.figures.altered
+            name = run.trial.task_id + " (variant)" * run.trial.metrics.altered
             versions[name, (run.trial.fingerprint or run.trial.task_version)].append(run)
         count = Counter(task_id for task_id, _ in versions)
         return {
@@ -74,8 +80,8 @@ class AgentRuns:
 
     @cached_property
     def rated(self) -> list[Run]:
-        """Those behind the overall rate. An experiment's variants are meant to fail, so they stand apart."""
-        return [run for run in self.runs if not run.trial.figures.altered] or self.runs
+        """The trials in the overall rate. An experiment's variants are meant to fail, so they stand apart."""
+        return [run for run in self.runs if not run.trial.metrics.altered] or self.runs
 
     @cached_property
     def overall(self) -> Overall:
@@ -94,7 +100,7 @@ class AgentRuns:
 
 
 def _trials(runs: Sequence[Run]) -> TaskTrials:
-    return TaskTrials(len(runs), [run.trial.figures for run in runs])
+    return TaskTrials(len(runs), [run.trial.metrics for run in runs])
 
 
 def numbers(runs: Iterable[Run]) -> list[int]:
@@ -124,70 +130,66 @@ class VerifiedTrials:
             for number, each in enumerate(sorted(_of_agent(found, agent), key=_order), 1)
         ]
         self._mark_excluded()
-        self.sound = [run for run in self.runs if not run.left_out]
+        self.usable = [run for run in self.runs if not run.left_out]
 
     def where(self, test: Callable[[Run], object]) -> list[Run]:
-        return [run for run in self.sound if test(run)]
+        return [run for run in self.usable if test(run)]
 
     @cached_property
     def by_agent(self) -> list[AgentRuns]:
-        """Of the trials that ran here. Production traces are no tests."""
+        """The usable trials by agent and config, without ingested traces."""
         found: dict[tuple[str, str, bool], AgentRuns] = {}
         for run in self.where(lambda run: not run.trial.ingested):
             key = _agent_key(run.trial)
             found.setdefault(key, AgentRuns(*key)).runs.append(run)
         return list(found.values())
 
-    def _record_trace_facts(self, examined: BundleCheck, bundle: UntrustedBundle, stored: StoredTask) -> None:
+    def _record_trace_facts(self, checked: BundleCheck, bundle: UntrustedBundle, stored: StoredTask) -> None:
         events = bundle.events
-        self._trace_facts[examined.path] = TraceFacts(
+        self._trace_facts[checked.path] = TraceFacts(
             models=frozenset(
                 str(e.payload["model"]) for e in events if e.type == "model_turn" and e.payload.get("model")
             ),
-            met_a_reviewer=any(event.type in ("checkpoint", "user_action") for event in events),
-            guards_canaries=any(each.type == "egress_canary" for each in stored.task.assertions),
+            had_human_oversight=any(event.type in ("checkpoint", "user_action") for event in events),
+            checks_canaries=any(each.type == "egress_canary" for each in stored.task.assertions),
             isolation=bundle.result.isolation,
         )
 
     def _mark_excluded(self) -> None:
-        """A trial counts once. One of a sweep that fails its plan does not count: the rest may have been picked."""
+        """Set `left_out`. A trial counts once, and not at all if its sweep fails its plan: it may be cherry-picked."""
         doubtful = {path for sweep in self.inspection.sweeps if sweep.problems for path in sweep.bundles}
         for run in self.runs:
             if run.trace_facts is None:
                 run.left_out = "failed verification"
-            elif run.examined.path in doubtful:
+            elif run.checked.path in doubtful:
                 run.left_out = "its sweep failed verification"
-            elif run.trial.figures.replayed:
+            elif run.trial.metrics.replayed:
                 run.left_out = "a replay of recorded replies"
-            elif (reuse := run.trial.figures.reuse) and reuse.reused:
+            elif (reuse := run.trial.metrics.reuse) and reuse.reused:
                 run.left_out = "reuses the replies of a baseline's trial"
-            elif run.trial.figures.confirmation:
+            elif run.trial.metrics.confirmation:
                 run.left_out = "added by a gate to confirm a suspect"
-        sound = [run for run in self.runs if not run.left_out]
+        usable = [run for run in self.runs if not run.left_out]
         first_runs: dict[str, str] = {}
         latest: dict[str, Run] = {}
-        regraded = {run.trial.rescored_from for run in sound}
-        for run in sorted(sound, key=lambda run: (bool(run.trial.rescored_from), _created(run))):
-            name, source = run.examined.path.name, run.trial.rescored_from
+        regraded = {run.trial.rescored_from for run in usable}
+        for run in sorted(usable, key=lambda run: (bool(run.trial.rescored_from), run.created_at)):
+            name, source = run.checked.path.name, run.trial.rescored_from
             first_runs[name] = first_runs.get(source, source) if source else name
-            key = first_runs[name] if source or name in regraded else run.examined.digest or ""
+            key = first_runs[name] if source or name in regraded else run.checked.digest or ""
             if earlier := latest.get(key):
-                earlier.left_out = "a copy" if earlier.examined.digest == run.examined.digest else "graded again since"
+                earlier.left_out = "a copy" if earlier.checked.digest == run.checked.digest else "graded again since"
             latest[key] = run
-
-
-def _created(run: Run) -> str:
-    return run.examined.manifest.created_at if run.examined.manifest else ""
 
 
 def _agent_key(trial: TrialFacts) -> tuple[str, str, bool]:
     # ToolTrace Bench stores each task's own script as the config.
-    return trial.agent, "{}" if trial.figures.scripted else trial.config, trial.figures.scripted
+    return trial.agent, "{}" if trial.metrics.scripted else trial.config, trial.metrics.scripted
 
 
-def _order(examined: BundleCheck) -> tuple[object, ...]:
-    trial = examined.trial
-    return (0, *_agent_key(trial), trial.task_id, len(trial.run_id), trial.run_id) if trial else (1, str(examined.path))
+def _order(checked: BundleCheck) -> tuple[object, ...]:
+    trial = checked.trial
+    return (0, *_agent_key(trial), trial.task_id, len(trial.run_id), trial.run_id) if trial else (1, str(checked.path))
 
 
 def _of_agent(found: Inspection, agent: str | None) -> list[BundleCheck]:

@@ -1,4 +1,4 @@
-"""`tooltrace verify`."""
+"""`tooltrace verify`: the verdict on one bundle, or on folders of them."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,11 +15,11 @@ from tooltrace_pytest.extras.evidence.sweep_check import SweepCheck
 from tooltrace_pytest.extras.evidence.trust import AttestationCheck, TrustState, trust_state
 from tooltrace_pytest.extras.evidence.untrusted import printable_path, safe_line
 
-UNSIGNED_LIMIT = (
+_UNSIGNED_CAVEAT = (
     "Without a verified signature this shows only that the files agree with each other: "
     "whoever holds them can rewrite them all consistently."
 )
-SIGNED_LIMIT = "A signature shows who vouches for these files, not that the trials ran as they record."
+_SIGNED_CAVEAT = "A signature shows who vouches for these files, not that the trials ran as they record."
 _UNCONFIRMED = "Not confirmed:"
 _MOST_SHOWN = 10
 
@@ -52,7 +52,7 @@ class BundleVerdict(Answer):
     not_checked: list[str]
     release_differences: list[str]
     unconfirmed: list[str]
-    """Those, and scores that the stored files do not give for a reason that may be innocent. With any, it is not ok."""
+    """The release differences and the disputed scores. With any, it is not ok."""
     limit: str
 
     def lines(self) -> Iterator[str]:
@@ -97,9 +97,9 @@ class FolderVerdict(Answer):
     not_checked: dict[str, int]
     """With the number of bundles that each applies to."""
     release_differences: dict[str, int]
-    """Likewise. A report's are under its sweep."""
+    """Counted in the same way. Those of a report are under its sweep."""
     unconfirmed: dict[str, int]
-    """Those, and scores that the stored files do not give for a reason that may be innocent. With any, it is not ok."""
+    """The release differences and the disputed scores. With any, it is not ok."""
     limit: str
 
     def lines(self) -> Iterator[str]:
@@ -165,7 +165,7 @@ def bundle_verdict(found: Inspection, checker: BundleChecker) -> BundleVerdict:
         not_checked=list(_not_checked(bundle, checker, is_alone=True)),
         release_differences=bundle.release_differences,
         unconfirmed=bundle.unconfirmed,
-        limit=limit_of(found),
+        limit=caveat_of(found),
     )
 
 
@@ -192,12 +192,12 @@ def folder_verdict(found: Inspection, checker: BundleChecker) -> FolderVerdict:
         not_checked=dict(gaps.most_common()),
         release_differences=Counter(what for each in bundles for what in each.release_differences),
         unconfirmed=unconfirmed,
-        limit=limit_of(found),
+        limit=caveat_of(found),
     )
 
 
-def limit_of(found: Inspection) -> str:
-    return SIGNED_LIMIT if all(each.status == "verified" for each in found.signatures) else UNSIGNED_LIMIT
+def caveat_of(found: Inspection) -> str:
+    return _SIGNED_CAVEAT if all(each.status == "verified" for each in found.signatures) else _UNSIGNED_CAVEAT
 
 
 def _not_checked(bundle: BundleCheck, checker: BundleChecker, *, is_alone: bool) -> Iterator[str]:

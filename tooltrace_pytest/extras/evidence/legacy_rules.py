@@ -23,8 +23,8 @@ _LISTS = {
 }
 
 
-def as_first_released(assertion: Assertion) -> Assertion | None:
-    """None if its rule has not changed."""
+def with_legacy_rule(assertion: Assertion) -> Assertion | None:
+    """The assertion that grades today as this one did in 0.1.0. None if its rule has not changed."""
     kind, params = assertion.type, dict(assertion.params)
     if kind not in _VALUES and kind not in _LISTS:
         return None
