@@ -13,7 +13,7 @@ import yaml
 
 from tooltrace_pytest.api.traces import RecordedCall
 from tooltrace_pytest.builtin.scorers.bfcl import OMITTED, ExpectedCall, bfcl_calls
-from tooltrace_pytest.extras.importers.bfcl_functions import _chosen
+from tooltrace_pytest.extras.importers.bfcl_functions import first_choice
 from tooltrace_pytest.extras.importers.command import import_tasks
 from tooltrace_pytest.results.bundles.records import read_records
 
@@ -54,7 +54,7 @@ def changed_arguments(args, answer):
     for name in args:
         yield from (("altered", without(args, name)), ("altered", {**args, name: wrong(args[name])}))
     for name, accepted in answer.items():
-        for value in map(_chosen, accepted):
+        for value in map(first_choice, accepted):
             yield from [("accepted", {**args, name: value})] * (value != OMITTED)
             yield from (("near", {**args, name: each}) for each in near(value))
 

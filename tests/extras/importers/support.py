@@ -58,6 +58,14 @@ def write_lines(file, *records):
     return file
 
 
+def write_files(folder, files):
+    """Each is text or bytes. None leaves it out."""
+    for name, content in files.items():
+        if content is not None:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
 def convert(folder, kind, *records, force=False):
     source = write_lines(folder / "source.json", *records)
     return import_tasks(kind, source, folder / "out", None, force=force)

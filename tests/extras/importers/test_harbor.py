@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.extras.importers.support import only_task, refusals, tasks_of
+from tests.extras.importers.support import only_task, refusals, tasks_of, write_files
 from tooltrace_pytest.extras.importers.command import import_tasks
 
 DOCKERFILE = "FROM python:3.13-slim\n# The data.\nWORKDIR /app\nCOPY cups.txt \\\n  logo.bin ./\nCOPY tools /app/bin\n"
@@ -39,10 +39,7 @@ FILES = {
 
 
 def write_task(folder, changes=None):
-    for name, content in (FILES | (changes or {})).items():
-        if content is not None:
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    write_files(folder, FILES | (changes or {}))
     (folder / "environment/tools/sum").chmod(0o755)
 
 

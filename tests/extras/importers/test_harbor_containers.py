@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.builtin.sandboxes.podman import BUSYBOX, podman_service
+from tests.extras.importers.support import write_files
 from tests.projects import Project, model, wait_until
 from tests.scripted_server import ScriptedServer, by_turn, call, calls, text
 from tooltrace_pytest.api.traces import recorded_calls
@@ -58,10 +59,7 @@ def snapshots(engine):
 
 
 def write(project, name="cups", changes=None):
-    for path, content in (FILES | (changes or {})).items():
-        if content is not None:
-            file = project.write(f"set/{name}/{path}", "")
-            file.write_bytes(content if isinstance(content, bytes) else content.encode())
+    write_files(project.root / "set" / name, FILES | (changes or {}))
 
 
 def build(project, code=0):

@@ -133,7 +133,7 @@ class Converter:
             functions = {calls[0][0]: entry.function[0]}  # BFCL passes over the name in a simple answer.
         if unknown := [name for name, _ in calls if name not in functions]:
             raise Refusal(f"its answer calls {unknown[0]}, which it does not offer")
-        return [functions[name].expecting(accepted) for name, accepted in calls]
+        return [functions[name].expected_call(accepted) for name, accepted in calls]
 
     def _known_answer(self, entry: _Question) -> dict[str, Any]:
         return {key: value for key, value in self._answers.get(entry.id, {}).items() if key == "ground_truth"}

@@ -34,7 +34,7 @@ class Function(SourceModel):
         reply = {"output": _REPLY}
         return {"name": self.tool_name, "description": self.description, "parameters": parameters, "replies": [reply]}
 
-    def expecting(self, accepted: dict[str, list[Any]]) -> ExpectedCall:
+    def expected_call(self, accepted: dict[str, list[Any]]) -> ExpectedCall:
         declared, required = self.parameters.properties, self.parameters.required
         for name in (*required, *accepted):
             if (name not in declared or name not in accepted) and (name in required or OMITTED not in accepted[name]):
@@ -59,16 +59,16 @@ def reference_arguments(call: ExpectedCall) -> dict[str, Any]:
 
 def _passing_value(name: str, argument: Argument) -> Any:
     for accepted in sorted(argument.accept, key=lambda each: each == OMITTED):
-        for value in (_chosen(accepted), accepted):
+        for value in (first_choice(accepted), accepted):
             if argument.admits(value):
                 return value
     raise Refusal(f"no call can pass: BFCL's rules reject every accepted value of {name!r}")
 
 
-def _chosen(accepted: Any) -> Any:
-    """In an answer, each key of a dict has a list of choices."""
+def first_choice(accepted: Any) -> Any:
+    """One value that an answer accepts. In an answer, each key of a dict has a list of choices."""
     if isinstance(accepted, list):
-        return [_chosen(each) if isinstance(each, dict) else each for each in accepted]
+        return [first_choice(each) if isinstance(each, dict) else each for each in accepted]
     if isinstance(accepted, dict) and all(isinstance(each, list) for each in accepted.values()):
         return {key: choices[0] for key, choices in accepted.items() if choices and OMITTED not in choices}
     return accepted

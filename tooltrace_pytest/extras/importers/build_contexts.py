@@ -37,7 +37,7 @@ class BuildContext:
         self._timeout = timeout
         ignored = folder.text(f"{name}/.dockerignore").splitlines() if folder.has(f"{name}/.dockerignore") else []
         patterns = [line.strip() for line in ignored if line.strip() and not line.startswith("#")]
-        self._is_ours = not folder.has(f"{name}/{_DOCKERFILE}")
+        self._generates_dockerfile = not folder.has(f"{name}/{_DOCKERFILE}")
         try:
             found = exclude_paths(str(folder.path / name), patterns)
         except OSError as error:
@@ -53,7 +53,7 @@ class BuildContext:
 
     def build(self, engine: Engine) -> bool:
         """False if the image was there already. Raises `SandboxError` if the build fails."""
-        with _only_builder(self.image):
+        with _build_lock(self.image):
             if engine.has(self.image):
                 return False
             with tempfile.TemporaryFile() as file:
@@ -69,7 +69,7 @@ class BuildContext:
 
         deadline, output, problem = time.monotonic() + self._timeout, deque[str](maxlen=_SHOWN_LINES), None
         options = {"custom_context": True, "tag": self.image, "rm": True, "forcerm": True, "decode": True}
-        # Hanging up is how a build is cancelled.
+        # Closing the connection cancels the build.
         with engine_errors(f"build {self._name}/"), closing(engine.client(self._timeout)) as api:
             try:
                 for message in api.build(fileobj=archive, timeout=self._timeout, **options):
@@ -86,7 +86,7 @@ class BuildContext:
 
     def _entries(self) -> Iterator[tuple[tarfile.TarInfo, IO[bytes] | None]]:
         ours = {_DOCKERFILE: self._dockerfile}
-        if self._is_ours and ".dockerignore" not in self._paths:  # Or `COPY .` would bring both along.
+        if self._generates_dockerfile and ".dockerignore" not in self._paths:  # Or `COPY .` would bring both along.
             ours[".dockerignore"] = b"Dockerfile\n.dockerignore\n"
         for name, content in ours.items():
             entry = tarfile.TarInfo(name)
@@ -109,7 +109,7 @@ class BuildContext:
 
 
 @contextmanager
-def _only_builder(image: str) -> Iterator[None]:
+def _build_lock(image: str) -> Iterator[None]:
     """Waits for any other process of this user that is building the same image."""
     path = Path(tempfile.gettempdir(), f"tooltrace.build.{os.getuid()}.{image.rpartition(':')[2]}")
     lock = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600)

@@ -29,11 +29,11 @@ _MAX_REASON = 400
 
 
 class Image(BaseModel):
-    """One that a task needs built."""
+    """An image that a task needs built."""
 
     name: str
     state: Literal["not built", "built", "cached", "failed"] = "not built"
-    """Only --build looks for it."""
+    """Without --build it is always `not built`, even if the image exists."""
     id: str | None = None
     error: str | None = None
 
@@ -61,7 +61,7 @@ class Import(Answer):
     tasks: list[Imported] = Field([])
     refused: list[Refused] = Field([])
     repeated: int = 0
-    """Records that make the very task that an earlier one did."""
+    """How many records gave exactly the same task as an earlier one."""
 
     def lines(self) -> Iterator[str]:
         for task in self.tasks:
@@ -147,11 +147,11 @@ def import_tasks(
     if not (report.tasks or report.refused):
         raise TaskError(f"{source}: there is no {'task folder' if format == 'harbor' else 'record'} in it")
     if build:
-        _build([image for task in report.tasks for image in task.images], contexts)
+        _build_images([image for task in report.tasks for image in task.images], contexts)
     return report
 
 
-def _build(images: list[Image], contexts: dict[str, BuildContext]) -> None:
+def _build_images(images: list[Image], contexts: dict[str, BuildContext]) -> None:
     if not images:
         return
     if isinstance(engine := find_engine(), str):

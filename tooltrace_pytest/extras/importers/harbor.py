@@ -1,4 +1,4 @@
-"""Harbor task folders. One runs in its image, unless any sandbox can stand in for that."""
+"""Converting Harbor task folders. A task runs in its own image, unless it is simple enough for any sandbox."""
 
 import os
 import re
@@ -41,7 +41,7 @@ def convert(path: Path, contexts: dict[str, BuildContext], *, containers: bool) 
 
     fields = None
     if not containers:
-        with suppress(NeedsImage, Refusal):  # An image has room for what a task file has not.
+        with suppress(NeedsImage, Refusal):  # Files too large for a task file may still fit in an image.
             fields = workspace_fields(HarborFolder(path), config, objective)
     if fields is None:
         fields = ContainerConversion(folder, config, contexts).fields(objective)

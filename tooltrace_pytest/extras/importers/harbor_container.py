@@ -1,18 +1,17 @@
 """A Harbor task as one that runs in its own image, and is graded by its own test.sh."""
 
-import base64
 import hashlib
 import json
 import posixpath
 import re
 import shlex
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from tooltrace_pytest.extras.importers.build_contexts import BuildContext
 from tooltrace_pytest.extras.importers.harbor_config import Config, Environment, HealthCheck, unsupported_features
 from tooltrace_pytest.extras.importers.harbor_folder import HarborFolder, text_and_binary
+from tooltrace_pytest.results.bundles.store import shown_path
 
 _MAX_STEPS = 1000
 _SOLUTION_SECONDS = 86_400  # The task's own limit comes first.
@@ -22,6 +21,8 @@ _HEALTH_KEYS = set(HealthCheck.model_fields)
 
 
 class ContainerConversion:
+    """Builds the task's fields, and collects what makes it a draft and what was dropped."""
+
     def __init__(self, folder: HarborFolder, config: Config, contexts: dict[str, BuildContext]) -> None:
         self._folder = folder
         self._config = config
@@ -31,7 +32,7 @@ class ContainerConversion:
 
     def fields(self, objective: str) -> dict[str, Any]:
         config, environment = self._config, self._config.environment
-        self._note_what_is_left_out()
+        self._note_dropped()
         image = self._image("environment", environment)
         if image is None:
             self._needs.append("an environment: it has neither environment/Dockerfile nor docker_image")
@@ -48,10 +49,10 @@ class ContainerConversion:
             health_check={re.sub("_sec$", "_seconds", key): value for key, value in check.items()},
             verifier=self._verifier(image),
         )
-        script = self._reference()
+        script = self._solution_script()
         content = json.dumps([objective, image, container, script, config.model_dump()], default=str)
         if any(name in self._contexts for name in (image, container.get("verifier", {}).get("image"))):
-            container["source"] = _from_here(self._folder.path)
+            container["source"] = shown_path(self._folder.path)  # Relative, to be the same in every checkout.
         return {
             "version": f"{config.task.version or '0.0.0'}+{hashlib.sha256(content.encode()).hexdigest()[:12]}",
             "objective": objective,
@@ -66,7 +67,7 @@ class ContainerConversion:
             "dropped": list(dict.fromkeys(self._dropped)),
         }
 
-    def _note_what_is_left_out(self) -> None:
+    def _note_dropped(self) -> None:
         config, folder = self._config, self._folder
         if config.environment.storage_mb:
             self._dropped.append("environment.storage_mb, which Harbor does not enforce under Docker either.")
@@ -103,7 +104,7 @@ class ContainerConversion:
             own_image = self._image("tests", only_its_own, uploads=False)
             separate = _without_empty(image=own_image or agents_image, artifacts=list(self._artifacts()))
             separate |= {"resource_limits": _limits(environment)} if verifier.environment else {}
-        text, binary = text_and_binary({} if own_image else self._folder.below("tests"))
+        text, binary = text_and_binary({} if own_image else self._folder.files_below("tests"))
         if not (own_image or "test.sh" in text):
             self._needs.append("a grader: it has no tests/test.sh")
         return separate | _without_empty(
@@ -113,7 +114,7 @@ class ContainerConversion:
             env=self._variables("environment", environment.env) | self._variables("verifier", verifier.env),
             network=verifier.has_network(environment),
             files=text,
-            binary_files={name: base64.b64encode(content).decode() for name, content in binary.items()},
+            binary_files=binary,
             executable_files=[name for name in (*text, *binary) if self._folder.is_executable(f"tests/{name}")],
         )
 
@@ -137,16 +138,15 @@ class ContainerConversion:
                 self._dropped.append(f"The host's variable {found[1]}: {table}.env has its default.")
         return values
 
-    def _reference(self) -> list[dict[str, Any]]:
+    def _solution_script(self) -> list[dict[str, Any]]:
         """Shell calls that write /solution and run it, so that no other agent ever finds it there."""
-        text, binary = text_and_binary(self._folder.below("solution"))
+        text, binary = text_and_binary(self._folder.files_below("solution"))
         if "solve.sh" not in text:
             self._dropped.append("The reference solution: solution/solve.sh is missing.")
             return []
-        encoded = {name: base64.b64encode(content).decode() for name, content in binary.items()}
         lines = []
-        for name, content in (text | encoded).items():
-            path, decode = shlex.quote(f"/solution/{name}"), " | base64 -d" * (name in encoded)
+        for name, content in (text | binary).items():
+            path, decode = shlex.quote(f"/solution/{name}"), " | base64 -d" * (name in binary)
             lines += [f"mkdir -p {shlex.quote(posixpath.dirname(f'/solution/{name}'))}"] * ("/" in name)
             for start in range(0, len(content) or 1, _PIECE):
                 lines.append(f"printf %s {shlex.quote(content[start : start + _PIECE])}{decode} >> {path}")
@@ -169,9 +169,3 @@ def _limits(environment: Environment) -> dict[str, Any]:
 
 def _without_empty(**fields: Any) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value}
-
-
-def _from_here(path: Path) -> str:
-    """Relative if it can be, so that the task's file is the same in every checkout."""
-    here = Path.cwd()
-    return str(path.relative_to(here) if path.is_relative_to(here) else path)

@@ -1,5 +1,6 @@
 """Reading an untrusted Harbor task folder, without following a link out of it."""
 
+import base64
 import posixpath
 import stat
 from collections.abc import Collection, Iterator
@@ -28,12 +29,12 @@ class HarborFolder:
         return bool((facts := self._files.stat(name)) and facts.st_mode & stat.S_IXUSR)
 
     def open(self, name: str) -> BinaryIO:
-        """A file of any size."""
-        with _refusing(name):
+        """Unlike `content`, it does not count towards the size limits."""
+        with _as_refusal(name):
             return self._files.open(name)
 
     def content(self, name: str) -> bytes:
-        with _refusing(name):
+        with _as_refusal(name):
             content = self._files.read_bytes(name)
         self._bytes_read += len(content)
         self._files_read += 1
@@ -47,10 +48,10 @@ class HarborFolder:
         except UnicodeDecodeError:
             raise Refusal(f"{name} is not UTF-8 text") from None
 
-    def below(self, folder: str, but: Collection[str] = ()) -> dict[str, bytes]:
+    def files_below(self, folder: str, but: Collection[str] = ()) -> dict[str, bytes]:
         return {name: self.content(f"{folder}/{name}") for name in self.names_below(folder) if name not in but}
 
-    def copied(self, context: str, pattern: str, target: str, folders: Collection[str]) -> dict[str, str]:
+    def resolve_copy(self, context: str, pattern: str, target: str, folders: Collection[str]) -> dict[str, str]:
         """Where Docker's COPY puts each file, and which file that is. `folders` are known to exist."""
         wanted = PurePosixPath(posixpath.normpath(f"/{context}" + posixpath.normpath(f"/{pattern.lstrip('/')}")))
         is_folder = target.endswith("/") or posixpath.normpath(target) in folders
@@ -69,8 +70,8 @@ class HarborFolder:
         return [name.removeprefix(f"{folder}/") for name in files if name.startswith(f"{folder}/")]
 
 
-def text_and_binary(files: dict[str, bytes]) -> tuple[dict[str, str], dict[str, bytes]]:
-    """A shell script loses the BOM and CRLF that would keep it from running."""
+def text_and_binary(files: dict[str, bytes]) -> tuple[dict[str, str], dict[str, str]]:
+    """The text files, and the others in base64. A shell script loses the BOM and CRLF that would break it."""
     text, binary = {}, {}
     for name, content in files.items():
         try:
@@ -78,14 +79,14 @@ def text_and_binary(files: dict[str, bytes]) -> tuple[dict[str, str], dict[str, 
         except UnicodeDecodeError:
             decoded = "\0"
         if "\0" in decoded:
-            binary[name] = content
+            binary[name] = base64.b64encode(content).decode()
         else:
             text[name] = decoded.removeprefix("\ufeff").replace("\r\n", "\n") if name.endswith(".sh") else decoded
     return text, binary
 
 
 @contextmanager
-def _refusing(name: str) -> Iterator[None]:
+def _as_refusal(name: str) -> Iterator[None]:
     try:
         yield
     except PolicyViolation:

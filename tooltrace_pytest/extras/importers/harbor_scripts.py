@@ -1,4 +1,4 @@
-"""Recognising the Dockerfiles and verifiers that our sandboxes can stand in for. Any other raises `NeedsImage`."""
+"""Recognising the Dockerfiles and test scripts that need no container. Any other raises `NeedsImage`."""
 
 import json
 import posixpath

@@ -1,6 +1,5 @@
 """A Harbor task as one for any sandbox: its image is only a few files, and pytest alone decides its reward."""
 
-import base64
 import posixpath
 import re
 import shlex
@@ -21,7 +20,7 @@ _DOWNLOADS = re.compile(r"(?m)^[^#\n]*?\b(apt(-get)? |apk add|(pip3?|npm|conda) 
 
 
 def workspace_fields(folder: HarborFolder, config: Config, objective: str) -> dict[str, Any]:
-    build = _build(folder, config.environment)
+    build = _read_image_build(folder, config.environment)
     workdir = posixpath.normpath(config.environment.workdir or build.workdir)
     has_variables = config.environment.env or config.verifier.env or config.solution.env
     if unsupported_features(folder, config) or has_variables or config.environment.healthcheck or workdir == "/":
@@ -32,10 +31,10 @@ def workspace_fields(folder: HarborFolder, config: Config, objective: str) -> di
     workspace, executable = _workspace(folder, build, workdir)
     text, binary = _rewritten(workspace, places)
     test_paths = graded_paths(folder, workdir)
-    tests, test_data = _rewritten(folder.below("tests", but=("test.sh", "Dockerfile")), places)
+    tests, test_data = _rewritten(folder.files_below("tests", but=("test.sh", "Dockerfile")), places)
     if test_data or _names_system_folder(objective, also="|tmp") or _names_system_folder("\n".join(tests.values())):
         raise NeedsImage
-    script = _reference(folder, workdir)
+    script = _solution_script(folder, workdir)
 
     seconds = config.verifier.timeout_sec or 600
     executable += [f"{_TESTS}/{name}" for name in tests if folder.is_executable(f"tests/{name}")]
@@ -46,7 +45,7 @@ def workspace_fields(folder: HarborFolder, config: Config, objective: str) -> di
         "timeout_seconds": config.agent.timeout_sec,
         "max_steps": max(_MAX_STEPS, len(script) + 1),
         "starting_workspace": text,
-        "binary_files": {name: base64.b64encode(content).decode() for name, content in binary.items()},
+        "binary_files": binary,
         "executable_files": executable,
         "hidden_files": {f"{_TESTS}/{name}": content for name, content in tests.items()},
         "assertions": [
@@ -73,7 +72,7 @@ def workspace_fields(folder: HarborFolder, config: Config, objective: str) -> di
     }
 
 
-def _build(folder: HarborFolder, environment: Environment) -> ImageBuild:
+def _read_image_build(folder: HarborFolder, environment: Environment) -> ImageBuild:
     if any(folder.has(f"environment/{name}") for name in ("docker-compose.yml", ".dockerignore")):
         raise NeedsImage
     if folder.has("environment/Dockerfile"):
@@ -89,7 +88,7 @@ def _workspace(folder: HarborFolder, build: ImageBuild, workdir: str) -> tuple[d
     """Only what the Dockerfile copies: the rest of its context may hold the answer."""
     sources: dict[str, str] = {}
     for pattern, target in build.copies:
-        copied = folder.copied("environment", pattern, target, folders={workdir})
+        copied = folder.resolve_copy("environment", pattern, target, folders={workdir})
         if not copied or not all(place.startswith(f"{workdir}/") for place in copied):
             raise NeedsImage
         sources |= {posixpath.relpath(place, workdir): source for place, source in copied.items()}
@@ -97,9 +96,9 @@ def _workspace(folder: HarborFolder, build: ImageBuild, workdir: str) -> tuple[d
     return {name: folder.content(source) for name, source in sources.items()}, executable
 
 
-def _reference(folder: HarborFolder, workdir: str) -> list[dict[str, Any]]:
-    """A script may change folder, so it gets absolute paths, which are known only in the trial."""
-    files, binary = _rewritten(folder.below("solution"), {"/solution": "@solution@/", workdir: "@workspace@/"})
+def _solution_script(folder: HarborFolder, workdir: str) -> list[dict[str, Any]]:
+    """The calls that run solve.sh. It may change folder, so its paths are made absolute during the trial."""
+    files, binary = _rewritten(folder.files_below("solution"), {"/solution": "@solution@/", workdir: "@workspace@/"})
     if binary or "solve.sh" not in files:
         return []
     if _DOWNLOADS.search(files["solve.sh"]) or _names_system_folder("\n".join(files.values()).replace("@/", "@")):
@@ -120,7 +119,7 @@ bash "$to/solve.sh"
     return [*({"tool": "write_file", "args": each} for each in writes), run]
 
 
-def _rewritten(files: dict[str, bytes], places: dict[str, str]) -> tuple[dict[str, str], dict[str, bytes]]:
+def _rewritten(files: dict[str, bytes], places: dict[str, str]) -> tuple[dict[str, str], dict[str, str]]:
     text, binary = text_and_binary(files)
     return {name: _rewrite_paths(content, places) for name, content in text.items()}, binary
 

@@ -53,11 +53,11 @@ class Benchmark:
 
 
 def digest(content: Any) -> str:
-    """Names a record that has no id, wherever in its file it stands."""
+    """A short id for a record that has none. It does not depend on the record's place in its file."""
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:8]
 
 
 def _plain_name(source_id: str) -> str:
-    """Also the file's name. An id that loses more than its capitals gets a digest, to stay apart from others."""
+    """Safe as a task's name and a file's. An id that changes in more than case gets a digest, to stay unique."""
     name = re.sub(r"[^a-z0-9._-]+", "-", source_id.lower()).lstrip("._-")[:_MAX_NAME]
     return name if name and name == source_id.lower() else f"{name}-{digest(source_id)}".lstrip("-")

@@ -49,14 +49,14 @@ class _Task2(SourceModel):
 
 def convert(record: dict[str, Any]) -> dict[str, Any]:
     if "user_scenario" in record:
-        return _second_version(_Task2.model_validate(record))
+        return _convert_tau2(_Task2.model_validate(record))
     info = record.get("info")  # A results file holds each trial's task here.
     task = _Task.model_validate(info["task"] if isinstance(info, dict) and "task" in info else record)
     original = task.model_dump(exclude={"instruction"})
     return _draft(_TAU, f"{task.user_id}-{digest(task.model_dump())}", task.instruction, _DROPPED, original)
 
 
-def _second_version(task: _Task2) -> dict[str, Any]:
+def _convert_tau2(task: _Task2) -> dict[str, Any]:
     told, domain = task.user_scenario.instructions, None
     if isinstance(told, dict):
         domain = told.get("domain")
