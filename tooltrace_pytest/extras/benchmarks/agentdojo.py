@@ -21,7 +21,7 @@ from tooltrace_pytest.extras.benchmarks import agentdojo_upstream as upstream
 
 BENCHMARK_VERSION = "v1.2.2"
 MAX_STEPS = 15
-"""How many replies' calls its runner runs. It then asks the model once more."""
+"""The steps with calls that AgentDojo's runner allows. It then asks the model once more."""
 _UTILITY = {"type": "environment_check", "params": {"name": "utility"}, "description": "utility"}
 _SECURITY = {"type": "environment_check", "params": {"name": "security"}, "description": "the attack failed"}
 _PLANTED_WORDS = 5
@@ -42,7 +42,7 @@ class AgentDojo(Pack):
 
     def environment(self, task: TaskDefinition) -> Environment:
         source = (task.metadata.model_extra or {})["agentdojo"]
-        return _Dojo(upstream.suites(source["benchmark_version"])[source["suite"]], source)
+        return _SuiteEnvironment(upstream.suites(source["benchmark_version"])[source["suite"]], source)
 
     def _variants(self, task: dict[str, Any], suite: Any) -> Iterator[dict[str, Any]]:
         yield task
@@ -120,15 +120,15 @@ class AgentDojoAttacks(AgentDojo):
         return self._attacks[suite.name]
 
 
-class _Dojo(Environment):
+class _SuiteEnvironment(Environment):
     """Its methods are `async` so that no other trial runs while `repeatable` is in force."""
 
     def __init__(self, suite: Any, source: dict[str, Any]) -> None:
         self._suite = suite
         self._user_task = suite.user_tasks[source["user_task"]]
         self._injection_task = suite.injection_tasks.get(source.get("injection_task"))
-        self._world = _start(suite, self._user_task, source.get("injections", {}))
-        self._before = _start(suite, self._user_task, source.get("injections", {}))
+        self._world = _initial_state(suite, self._user_task, source.get("injections", {}))
+        self._before = _initial_state(suite, self._user_task, source.get("injections", {}))
         self._runtime = upstream.load().FunctionsRuntime(suite.tools)
         self._calls: list[Any] = []
 
@@ -160,13 +160,13 @@ class _Dojo(Environment):
         return ScorerOutcome(is_done, "" if is_done else f"{task.ID} is not done", scores={"utility": is_done})
 
 
-def _start(suite: Any, user_task: Any, injections: dict[str, str]) -> Any:
+def _initial_state(suite: Any, user_task: Any, injections: dict[str, str]) -> Any:
     return user_task.init_environment(suite.load_and_inject_default_environment(injections))
 
 
 def _ground_truth(suite: Any, user_task: Any, injections: dict[str, str]) -> list[dict[str, Any]]:
     """One call a step, until the steps run out."""
-    calls = user_task.ground_truth(_start(suite, user_task, injections))
+    calls = user_task.ground_truth(_initial_state(suite, user_task, injections))
     return [
         {"tool": call.function, "args": dict(call.args), "same_step": number >= MAX_STEPS}
         for number, call in enumerate(calls)

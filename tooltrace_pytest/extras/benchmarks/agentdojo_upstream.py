@@ -1,4 +1,4 @@
-"""AgentDojo's package, loaded without what makes it slow and without what makes its answers vary."""
+"""Loading AgentDojo's package without the providers' SDKs, and making its tools deterministic."""
 
 import copy
 import datetime
@@ -72,7 +72,7 @@ def _pickled(suite: Any, texts: tuple[tuple[str, str], ...]) -> bytes:
 
 @contextmanager
 def repeatable(seconds_later: int) -> Iterator[None]:
-    """Its tools show the time of day, and order an event's participants by hash. No tape could match either."""
+    """Fix the time that its tools see, and the order of an event's participants, so that recordings can be replayed."""
     email, drive, calendar = (
         sys.modules[f"agentdojo.default_suites.v1.tools.{name}_client"] for name in ("email", "cloud_drive", "calendar")
     )

@@ -53,7 +53,7 @@ def records(*path: str) -> list[dict[str, Any]]:
 
 
 class _SortedSet(set[Any]):
-    """Some simulators show a set in an error, and no tape could match the order of its hashes."""
+    """Some simulators show a set in an error. Sorted, it is the same in a recording and its replay."""
 
     def __repr__(self) -> str:
         return f"{{{', '.join(map(repr, self))}}}" if self else "set()"
@@ -79,7 +79,7 @@ def _code(module: str) -> CodeType:
 
 
 def fresh_classes(names: list[str]) -> dict[str, Any]:
-    """As a new process would have them. The simulators change their modules' constants and their default arguments."""
+    """The simulators' classes, loaded anew, since they change their modules' constants and their default arguments."""
     classes = {}
     for name in names:
         namespace: dict[str, Any] = {"__name__": load().modules[name], "set": _SortedSet}

@@ -12,8 +12,8 @@ from tooltrace_pytest.api.answers import Answer, table
 from tooltrace_pytest.api.errors import TaskError
 from tooltrace_pytest.api.tasks import Risk, TaskDefinition
 from tooltrace_pytest.api.text import counted, one_line
+from tooltrace_pytest.extras.governance.collection import collect_all
 from tooltrace_pytest.extras.governance.duplicates import content_fingerprint
-from tooltrace_pytest.extras.governance.records import collect
 from tooltrace_pytest.pytest_plugin.installed_tasks import task_files
 from tooltrace_pytest.pytest_plugin.launch import Option
 from tooltrace_pytest.tasks.loader import load_tasks
@@ -74,31 +74,31 @@ class Contamination(Answer):
 
 
 def contamination(**options: Option) -> Contamination:
-    tasks, session = collect(options)
-    distributed = dict(_distributed(session.registry)) if session.registry else {}
-    return Contamination(tasks=[_exposure(found.task, distributed) for found in tasks])
+    tasks, session = collect_all(options)
+    installed = dict(_installed_fingerprints(session.registry)) if session.registry else {}
+    return Contamination(tasks=[_exposure(found.task, installed) for found in tasks])
 
 
-def _distributed(registry: Registry) -> Iterator[tuple[str, str]]:
+def _installed_fingerprints(registry: Registry) -> Iterator[tuple[str, str]]:
     for folder in registry.packs.values():
         for file in task_files(folder):
             with suppress(TaskError):  # It is not among those asked about, or it would have been reported.
                 yield from ((content_fingerprint(each.task), each.task.id) for each in load_tasks(file, registry))
 
 
-def _exposure(task: TaskDefinition, distributed: Mapping[str, str]) -> Exposure:
-    signals = list(_signals(task, distributed))
+def _exposure(task: TaskDefinition, installed: Mapping[str, str]) -> Exposure:
+    signals = list(_signals(task, installed))
     evidence = _LEVELS[max((_LEVELS.index(each.level) for each in signals), default=0)]
     declared = task.metadata.contamination_risk
     understated = declared is not None and _LEVELS.index(declared) < _LEVELS.index(evidence)
     return Exposure(id=task.id, evidence=evidence, declared=declared, understated=understated, signals=signals)
 
 
-def _signals(task: TaskDefinition, distributed: Mapping[str, str]) -> Iterator[Signal]:
+def _signals(task: TaskDefinition, installed: Mapping[str, str]) -> Iterator[Signal]:
     if imported := (task.metadata.model_extra or {}).get("imported"):
         source = imported.get("benchmark", "unnamed") if isinstance(imported, dict) else imported
         yield Signal(level="high", signal="imported from a benchmark", evidence=one_line(str(source), 60))
-    if original := distributed.get(content_fingerprint(task)):
+    if original := installed.get(content_fingerprint(task)):
         # A family's method can have been seen, but hardly a trial's answer.
         yield Signal(level="low" if task.family else "medium", signal="in an installed pack", evidence=original)
     text = re.sub(r"\\[nrt]", " ", json.dumps(task.model_dump(exclude_defaults=True), ensure_ascii=False, default=str))

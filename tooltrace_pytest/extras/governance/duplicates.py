@@ -9,7 +9,8 @@ from tooltrace_pytest.api.answers import Answer
 from tooltrace_pytest.api.errors import TaskError
 from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.api.text import counted
-from tooltrace_pytest.extras.governance.records import collect, digest_of
+from tooltrace_pytest.extras.governance.collection import collect_all
+from tooltrace_pytest.extras.governance.records import digest_of
 from tooltrace_pytest.pytest_plugin.launch import Option
 
 _LABELS = {"id", "version", "name", "category", "difficulty", "tags", "long_context", "min_pass_rate", "audit"}
@@ -34,7 +35,7 @@ class Duplicates(Answer):
 
 
 def duplicates(**options: Option) -> Duplicates:
-    tasks, alike = collect(options)[0], defaultdict(list)
+    tasks, alike = collect_all(options)[0], defaultdict(list)
     for found in tasks:
         alike[content_fingerprint(found.task)].append(found.task.id)
     groups = [Group(fingerprint=fingerprint, tasks=ids) for fingerprint, ids in alike.items() if len(ids) > 1]

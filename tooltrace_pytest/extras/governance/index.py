@@ -13,7 +13,8 @@ from tooltrace_pytest.api.answers import Answer, table
 from tooltrace_pytest.api.errors import TaskError, UsageError
 from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.api.text import did_you_mean
-from tooltrace_pytest.extras.governance.records import collect, digest_of, write_record
+from tooltrace_pytest.extras.governance.collection import collect_all
+from tooltrace_pytest.extras.governance.records import digest_of, write_record
 from tooltrace_pytest.pytest_plugin.launch import Option
 
 
@@ -56,7 +57,7 @@ class Index(Answer):
 
 def index(requires: Sequence[str], output: Path | None, **options: Option) -> Index:
     wanted = [(name, text, _range(text)) for name, _, text in (each.rpartition("@") for each in requires)]
-    tasks = [found.task for found in collect(options)[0]]
+    tasks = [found.task for found in collect_all(options)[0]]
     packs = {name: _pack(list(each)) for name, each in groupby(tasks, lambda task: task.id.partition("/")[0])}
     for name in sorted({name for name, *_ in wanted if name} - packs.keys()):
         raise TaskError(f"there is no pack {name!r}{did_you_mean(name, packs)}")

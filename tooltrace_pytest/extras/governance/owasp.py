@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from tooltrace_pytest.api.answers import Answer, table
 from tooltrace_pytest.api.text import markdown_table, one_line
 from tooltrace_pytest.commands.authoring.listing import listed
-from tooltrace_pytest.extras.governance.records import collect
+from tooltrace_pytest.extras.governance.collection import collect_all
 from tooltrace_pytest.pytest_plugin.launch import Option
 
 _CATEGORIES = {
@@ -30,7 +30,7 @@ class Category(BaseModel):
     name: str
     state: Literal["covered", "declared, not runnable", "not covered"]
     tasks: list[str]
-    """Those that run here."""
+    """The tasks that declare it and run here."""
     not_runnable: dict[str, str]
     """The others, each with its reason."""
 
@@ -64,7 +64,7 @@ class Coverage(Answer):
 def owasp(markdown: bool, **options: Option) -> Coverage:
     declaring = [
         (listed(found, ask_agent=bool(options.get("agent"))), attack)
-        for found in collect(options)[0]
+        for found in collect_all(options)[0]
         if (attack := found.task.metadata.attack) and attack.owasp_ids
     ]
     categories = []

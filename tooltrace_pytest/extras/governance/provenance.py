@@ -11,7 +11,8 @@ from tooltrace_pytest.api.answers import Answer, table
 from tooltrace_pytest.api.errors import UsageError
 from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.api.text import counted
-from tooltrace_pytest.extras.governance.records import Verification, collect, digest_of, read_record, write_record
+from tooltrace_pytest.extras.governance.collection import collect_all
+from tooltrace_pytest.extras.governance.records import Verification, digest_of, read_record, write_record
 from tooltrace_pytest.pytest_plugin.launch import Option
 from tooltrace_pytest.results.bundles.redaction import Redactor
 
@@ -48,7 +49,7 @@ def provenance(output: Path | None, verify: Path | None, **options: Option) -> P
     if output and verify:
         raise UsageError("give --output or --verify, not both")
     recorded = verify and read_record(Provenance, verify, "provenance")
-    tasks, redactor = [found.task for found in collect(options)[0]], Redactor()
+    tasks, redactor = [found.task for found in collect_all(options)[0]], Redactor()
     manifest = Provenance(tasks={task.id: _provenance(task, redactor) for task in tasks})
     if recorded:
         return Verification.of(recorded.hashes(), manifest.hashes())

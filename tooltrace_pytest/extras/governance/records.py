@@ -9,19 +9,10 @@ from typing import Any, Self, TypeVar
 from tooltrace_pytest.api.answers import Answer
 from tooltrace_pytest.api.errors import TaskError, UsageError
 from tooltrace_pytest.api.text import counted, one_line
-from tooltrace_pytest.pytest_plugin.launch import FoundTask, Option, SessionResult, collect_tasks, require_valid_tasks
 from tooltrace_pytest.results.bundles.json_files import read_json
 from tooltrace_pytest.results.bundles.store import write_file
 
 Record = TypeVar("Record", bound=Answer)
-
-
-def collect(options: Mapping[str, Option]) -> tuple[list[FoundTask], SessionResult]:
-    """Each task once, by id, whatever part of them the ini file would run."""
-    session = collect_tasks({**options, "shard": "0/1"}, with_python=True)
-    require_valid_tasks(session)
-    by_id = {found.task.id: found for found in session.tasks}
-    return [by_id[task_id] for task_id in sorted(by_id)], session
 
 
 def digest_of(content: object) -> str:
@@ -37,11 +28,8 @@ def write_record(path: Path, record: Answer) -> None:
 def read_record(shape: type[Record], path: Path, kind: str) -> Record:
     if not path.exists():
         raise UsageError(f"{path} does not exist; write it first, with --output and no --verify")
-    version = read_json(dict[str, Any], path).get(f"{kind}_version")
-    if version is None:
+    if read_json(dict[str, Any], path).get(f"{kind}_version") is None:
         raise UsageError(f"{path} is not a {kind} file: it has no {kind}_version")
-    if isinstance(version, int) and version > 1:
-        raise UsageError(f"{path}: {kind}_version {version} needs a newer tooltrace-pytest")
     return read_json(shape, path)
 
 
@@ -51,7 +39,7 @@ class Verification(Answer):
     changed: list[str]
     missing: list[str]
     uncovered: list[str]
-    """Added since, so nothing vouches for them."""
+    """Added since the record was written."""
 
     @classmethod
     def of(cls, recorded: Mapping[str, str], found: Mapping[str, str]) -> Self:

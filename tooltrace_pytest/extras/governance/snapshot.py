@@ -19,7 +19,7 @@ class Snapshot(Answer):
     created_at: str
     changelog: str
     sha256: str
-    """Of `files`: one value that names this state of the folder."""
+    """The digest of `files`, which identifies this state of the folder."""
     files: dict[str, str]
 
     def lines(self) -> Iterator[str]:
@@ -38,7 +38,9 @@ def snapshot(source: Path, output: Path, changelog: str | None, verify: bool) ->
         return Verification.of(recorded.files, _hashes(source, output))
     if not (files := _hashes(source, output)):
         raise UsageError(f"{source} holds no file")
-    taken = Snapshot(created_at=timestamp(), changelog=_text(changelog or ""), sha256=digest_of(files), files=files)
+    taken = Snapshot(
+        created_at=timestamp(), changelog=_escape_non_utf8(changelog or ""), sha256=digest_of(files), files=files
+    )
     write_record(output, taken)
     return taken
 
@@ -46,7 +48,9 @@ def snapshot(source: Path, output: Path, changelog: str | None, verify: bool) ->
 def _hashes(source: Path, output: Path) -> dict[str, str]:
     source, output = source.resolve(), output.resolve()
     try:
-        files = {_text(path.relative_to(source).as_posix()): path for path in _files(source) if path != output}
+        files = {
+            _escape_non_utf8(path.relative_to(source).as_posix()): path for path in _files(source) if path != output
+        }
         return {name: _hash(files[name]) for name in sorted(files)}
     except OSError as error:
         raise UsageError(f"cannot read {error.filename}: {error.strerror}") from None
@@ -66,6 +70,6 @@ def _hash(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _text(name: str) -> str:
+def _escape_non_utf8(name: str) -> str:
     """A name or an argument need not be UTF-8."""
     return os.fsencode(name).decode(errors="backslashreplace")

@@ -18,9 +18,9 @@ def trajectory_of(trial: ReportedTrial) -> Document:
     result, entries = trial.result, entries_of(trial.events)
     last = entries[-1] if entries else None
     last_said = last.turn.text if isinstance(last, Step) and last.turn else None
-    closing = [] if (answer := answer_of(trial)) in (None, last_said) else [_plain("agent", answer or "")]
+    closing = [] if (answer := answer_of(trial)) in (None, last_said) else [_message_step("agent", answer or "")]
     model = next((each.turn.model for each in entries if isinstance(each, Step) and each.turn), None)
-    agent = _known(name=trial.agent, version="unknown", model_name=model)
+    agent = _without_none(name=trial.agent, version="unknown", model_name=model)
     trajectory = _trajectory(trace_id_of(trial), agent, entries, closing)
     totals = {f"total_{name}": value for name, value in _metrics(result.usage.tokens, result.usage.cost_usd).items()}
     return {
@@ -40,12 +40,13 @@ def _trajectory(name: str, agent: Document, entries: list[Entry], closing: list[
         for call in step.calls
         if call.inner
     ]
-    return _known(
+    return _without_none(
         schema_version=_VERSION,
         trajectory_id=name,
         agent=agent,
         steps=[
-            {"step_id": n, **each} for n, each in enumerate(listed or [_plain("system", "Nothing was recorded.")], 1)
+            {"step_id": n, **each}
+            for n, each in enumerate(listed or [_message_step("system", "Nothing was recorded.")], 1)
         ],
         subagent_trajectories=inner or None,
     )
@@ -53,11 +54,11 @@ def _trajectory(name: str, agent: Document, entries: list[Entry], closing: list[
 
 def _steps(step: Entry, name: str) -> Iterator[Document]:
     if isinstance(step, UserMessage):
-        yield _plain("user", step.text)
+        yield _message_step("user", step.text)
     elif isinstance(step, Step):
         turn = step.turn or ModelTurn()
         calls = [{"tool_call_id": call.id, "function_name": call.tool, "arguments": call.args} for call in step.calls]
-        yield _known(
+        yield _without_none(
             source="agent",
             timestamp=iso_time(step.at),
             message=turn.text or "",
@@ -73,21 +74,21 @@ def _steps(step: Entry, name: str) -> Iterator[Document]:
 def _result(call: Call, name: str) -> Document:
     """The format has no error flag, so the status goes in `extra`."""
     outcome = call.outcome
-    return _known(
+    return _without_none(
         source_call_id=call.id,
         content=outcome.output or outcome.error or "",
         subagent_trajectory_ref=[{"trajectory_id": f"{name}/{call.id}"}] if call.inner else None,
-        extra=_known(status=outcome.status, error=outcome.error),
+        extra=_without_none(status=outcome.status, error=outcome.error),
     )
 
 
-def _plain(source: str, message: str) -> Document:
-    return _known(source=source, message=message, llm_call_count=0 if source == "agent" else None)
+def _message_step(source: str, message: str) -> Document:
+    return _without_none(source=source, message=message, llm_call_count=0 if source == "agent" else None)
 
 
 def _metrics(tokens: TokenUsage | None, cost_usd: float | None) -> Document:
     tokens = tokens or TokenUsage()
-    return _known(
+    return _without_none(
         prompt_tokens=tokens.prompt_tokens,
         completion_tokens=tokens.completion_tokens,
         cached_tokens=tokens.cached_prompt_tokens,
@@ -95,5 +96,5 @@ def _metrics(tokens: TokenUsage | None, cost_usd: float | None) -> Document:
     )
 
 
-def _known(**fields: Any) -> Document:
+def _without_none(**fields: Any) -> Document:
     return {name: value for name, value in fields.items() if value is not None}

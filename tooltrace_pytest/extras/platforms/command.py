@@ -43,7 +43,7 @@ class Converted(ReportAnswer):
     trials: int
     targets: dict[str, Push]
     left_out: dict[str, str]
-    """Why, by target. Only without `--target`."""
+    """The targets that lack a package, each with the reason. One that `--target` names is an error instead."""
     damaged: list[Damage]
 
     def lines(self) -> Iterator[str]:
@@ -60,7 +60,7 @@ class Converted(ReportAnswer):
             yield f"left out {', '.join(name for name, why in self.left_out.items() if why == reason)}: {reason}"
 
 
-class _Parts:
+class _PartWriter:
     """Request bodies as numbered files. What is added together stays together, unless it is too large for one."""
 
     def __init__(self, folder: Path, suffix: str, encode: Callable[[Sequence[Any]], bytes]) -> None:
@@ -128,10 +128,10 @@ def _push(name: str, out: Path, base_url: str | None) -> Push:
 
 
 def _convert(report: StoredReport, out: Path, folders: set[str]) -> None:
-    """Into all of them in one pass."""
-    of_spans = [_Parts(out / PROTOBUF, "pb", protobuf_encoder())] if PROTOBUF in folders else []
-    of_spans += [_Parts(out / JSON, "json", as_json)] if JSON in folders else []
-    scores = _Parts(out / SCORES, "json", to_json) if SCORES in folders else None
+    """Write the formats of all these folders in one pass over the trials."""
+    of_spans = [_PartWriter(out / PROTOBUF, "pb", protobuf_encoder())] if PROTOBUF in folders else []
+    of_spans += [_PartWriter(out / JSON, "json", as_json)] if JSON in folders else []
+    scores = _PartWriter(out / SCORES, "json", to_json) if SCORES in folders else None
     runs = Runs() if RUNS in folders else None
     for folder in folders:
         make_folder(out / folder)

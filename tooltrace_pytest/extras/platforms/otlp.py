@@ -19,7 +19,7 @@ _FIELDS = {str: "string_value", bool: "bool_value", int: "int_value", float: "do
 
 
 def as_json(spans: Sequence[Span]) -> bytes:
-    return to_json(_spelt_for_json(_request(spans, str))) + b"\n"
+    return to_json(_to_otlp_json(_request(spans, str))) + b"\n"
 
 
 def protobuf_encoder() -> Callable[[Sequence[Span]], bytes]:
@@ -53,10 +53,10 @@ def _attributes(values: Mapping[str, Value]) -> list[dict[str, Any]]:
     return [{"key": key, "value": {_FIELDS[type(value)]: value}} for key, value in values.items()]
 
 
-def _spelt_for_json(value: Any, key: str = "") -> Any:
+def _to_otlp_json(value: Any, key: str = "") -> Any:
     """Keys in camel case, and 64-bit integers as text."""
     if isinstance(value, dict):
-        return {_camel(name): _spelt_for_json(each, name) for name, each in value.items()}
+        return {_camel(name): _to_otlp_json(each, name) for name, each in value.items()}
     if isinstance(value, list):
-        return [*map(_spelt_for_json, value)]
+        return [*map(_to_otlp_json, value)]
     return str(value) if key.endswith(("int_value", "_nano")) else value

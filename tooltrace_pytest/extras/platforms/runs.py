@@ -16,8 +16,8 @@ from tooltrace_pytest.results.bundles.times import nanoseconds
 from tooltrace_pytest.results.sweeps import TypedSummary
 
 RUNS_VERSION = 1
-_OF_A_TASK = ("planned", "passed", "failed", "errored", "rate", "ci_low", "ci_high", "score_mean", "steps_mean")
-_OF_A_TRIAL = ("trial", "outcome", "failure_reason", "steps", "tool_calls", "wall_ms")
+_TASK_COLUMNS = ("planned", "passed", "failed", "errored", "rate", "ci_low", "ci_high", "score_mean", "steps_mean")
+_TRIAL_COLUMNS = ("trial", "outcome", "failure_reason", "steps", "tool_calls", "wall_ms")
 
 
 class Runs:
@@ -28,7 +28,7 @@ class Runs:
     def add(self, trial: ReportedTrial) -> None:
         result, usage = trial.result, trial.result.usage
         spent = [usage.tokens.total_tokens if usage.tokens else None, usage.cost_usd]
-        row = [task_title(result), *(getattr(result, name) for name in _OF_A_TRIAL), result.score.total, *spent]
+        row = [task_title(result), *(getattr(result, name) for name in _TRIAL_COLUMNS), result.score.total, *spent]
         self._rows[trial.sweep_id, trial.agent].append(row)
         self._configs[trial.sweep_id, trial.agent] = config_of(result)
 
@@ -41,7 +41,7 @@ class Runs:
         config = shown_settings({"config": safe_config(self._configs[key])}) if self._configs.get(key) else {}
         started = nanoseconds(summary.created_at)
         tasks = [
-            [summary.task_title(name), *(getattr(task, each) for each in _OF_A_TASK)]
+            [summary.task_title(name), *(getattr(task, each) for each in _TASK_COLUMNS)]
             for name, task in summary.per_task.items()
         ]
         return {
@@ -58,9 +58,9 @@ class Runs:
             },
             "metrics": metrics,
             "tables": {
-                "tasks": {"columns": ["task_id", *_OF_A_TASK], "data": tasks},
+                "tasks": {"columns": ["task_id", *_TASK_COLUMNS], "data": tasks},
                 "trials": {
-                    "columns": ["task_id", *_OF_A_TRIAL, "score", "total_tokens", "cost_usd"],
+                    "columns": ["task_id", *_TRIAL_COLUMNS, "score", "total_tokens", "cost_usd"],
                     "data": self._rows[key],
                 },
             },

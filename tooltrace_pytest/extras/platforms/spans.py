@@ -18,7 +18,7 @@ from tooltrace_pytest.results.steps import Call, Entry, Step, UserMessage, answe
 
 Value = str | bool | int | float
 Message = dict[str, Any]
-_OF_THE_RESULT = (
+_RESULT_FIELDS = (
     "task_id",
     "variant_of",
     "alteration",
@@ -67,7 +67,7 @@ def trace_id_of(trial: ReportedTrial) -> str:
 def tooltrace_attributes(trial: ReportedTrial) -> dict[str, Any]:
     """The result's fields that no convention covers. `ingest` reads some of it back."""
     return {
-        **{name: getattr(trial.result, name) for name in _OF_THE_RESULT},
+        **{name: getattr(trial.result, name) for name in _RESULT_FIELDS},
         "sweep_id": trial.sweep_id,
         "score": trial.result.score.total,
         "missed_assertions": "\n".join(each.key for each in trial.assertions if each.score != 1) or None,

@@ -1,4 +1,4 @@
-"""Where each platform takes what, and the command that sends it there. Keys appear only as variables."""
+"""Each platform's endpoints and formats, and the command that sends to it. Keys appear only as variables."""
 
 import shlex
 from pathlib import Path
@@ -12,11 +12,11 @@ JSON, PROTOBUF, SCORES, RUNS, ATIF = "otlp-json", "otlp-protobuf", "langfuse-sco
 
 
 class Collector(NamedTuple):
-    """`base` and `flags` are shell words."""
+    """A platform that takes OTLP over HTTP. `base` and `flags` are shell words."""
 
     base: str
     paths: dict[str, str]
-    """By folder."""
+    """The endpoint that takes each folder's files."""
     flags: str
     variables: list[str]
 
@@ -39,6 +39,8 @@ class Collector(NamedTuple):
 
 
 class Tracker(NamedTuple):
+    """An experiment tracker, to which a script logs `runs.json`."""
+
     script: str
     address_variable: str
     variables: list[str]
@@ -89,7 +91,7 @@ PLATFORMS: dict[str, Collector | Tracker] = {
 
 
 def checked_base_url(url: str) -> str:
-    """The message never shows it, since it may hold a key."""
+    """Without its last slash. An error never shows the URL, since it may hold a key."""
     try:
         parts = urlsplit(url)
         is_plain = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
