@@ -16,6 +16,7 @@ import click
 from tooltrace_pytest.api.errors import ToolTraceError, UsageError, error_with_code
 from tooltrace_pytest.api.text import printable
 from tooltrace_pytest.host.garbage import collect_less_often
+from tooltrace_pytest.host.server_token import withhold_token
 
 if TYPE_CHECKING:
     from tooltrace_pytest.api.answers import Answer
@@ -69,6 +70,7 @@ class Group(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         ctx.call_on_close(collect_less_often())  # Before the command's imports, which gain most.
+        ctx.call_on_close(withhold_token())
         with _usage_errors(ctx):
             return super().invoke(ctx)
 

@@ -35,7 +35,11 @@ _FILE_WATCH: pytest.StashKey[FileWatch] = pytest.StashKey()
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> None:
-    """A conftest may import an agent, which reads its prompt at once."""
+    """A conftest may import an agent, which reads its prompt and its environment at once."""
+    if "TOOLTRACE_SERVER_TOKEN" in os.environ:  # In any run, since an ordinary test may run an agent.
+        from tooltrace_pytest.host.server_token import withhold_token
+
+        early_config.add_cleanup(withhold_token())
     given = early_config.known_args_namespace
     if (
         "tooltrace" in given.markexpr

@@ -9,6 +9,7 @@ from importlib import import_module
 import pytest
 
 from tooltrace_pytest.api.errors import ToolTraceError, UsageError
+from tooltrace_pytest.host.server_token import withhold_token
 from tooltrace_pytest.pytest_plugin.coordinator import INTERRUPTED
 from tooltrace_pytest.pytest_plugin.coordinator_client import CoordinatorClient
 from tooltrace_pytest.pytest_plugin.entry_points import BUILTIN_PLUGINS
@@ -25,7 +26,6 @@ from tooltrace_pytest.pytest_plugin.task_item import ITEM_PLUGIN
 from tooltrace_pytest.pytest_plugin.task_sources import TaskSources
 from tooltrace_pytest.pytest_plugin.trial_filter import TrialFilter
 from tooltrace_pytest.pytest_plugin.worker import WORKER, GivenSettings, Worker
-from tooltrace_pytest.results.team_server import withhold_token
 
 _DASK_PLUGIN = "tooltrace_pytest.extras.dask.sweep:ClusterSweep"
 _SWEEP_PLUGIN = pytest.StashKey[SweepPlugin]()
@@ -84,7 +84,7 @@ def worker(config: pytest.Config, *, asked: bool) -> Worker:
                 from tooltrace_pytest.pytest_plugin.trust_plugin import TrustPlugin
 
                 config.pluginmanager.register(TrustPlugin(config, trust))
-        config.add_cleanup(withhold_token())
+        config.add_cleanup(withhold_token())  # A conftest may have set it, as from a .env file.
         config.stash[WORKER] = Worker(config, coordinator)
         config.pluginmanager.register(bridge := config.stash[WORKER].bridge)
         config.pluginmanager.register(config.stash[WORKER].code)
@@ -122,7 +122,7 @@ def _sweep_plugin(config: pytest.Config, *, asked: bool) -> SweepPlugin:
     with _starting:
         if _SWEEP_PLUGIN not in config.stash:
             controller = SweepPlugin(config, read_settings(config, asked=asked))
-            config.add_cleanup(withhold_token())  # Any baseline is fetched by now, and no worker has started.
+            config.add_cleanup(withhold_token())  # Before any of xdist's workers starts.
             config.pluginmanager.register(controller)
             config.stash[_SWEEP_PLUGIN] = controller
         return config.stash[_SWEEP_PLUGIN]

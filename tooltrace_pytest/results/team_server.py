@@ -10,7 +10,7 @@ import re
 import shutil
 import tempfile
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -19,9 +19,9 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 from tooltrace_pytest.api.errors import ToolTraceError, UsageError, cannot_write
 from tooltrace_pytest.api.text import one_line
+from tooltrace_pytest.host.server_token import TOKEN_VARIABLE, server_token
 
 SERVER_VARIABLE = "TOOLTRACE_SERVER"
-TOKEN_VARIABLE = "TOOLTRACE_SERVER_TOKEN"
 BASELINE_FILE, REPLIES_FILE = "baseline.json", "baseline.replies.jsonl.gz"
 """The members of a baseline's archive. The second is optional."""
 
@@ -40,9 +40,11 @@ class TeamServer:
             raise UsageError(f"set {SERVER_VARIABLE} to the team server's address, and {TOKEN_VARIABLE} to a token")
         self._url = url = _split(address, SERVER_VARIABLE)
         if url.scheme == "http" and not _is_loopback(url.hostname or ""):
-            raise UsageError(f"{SERVER_VARIABLE} must start with https://, or its token would cross the network bare")
+            raise UsageError(
+                f"{SERVER_VARIABLE} must start with https://, or its token would cross the network unencrypted"
+            )
         self.address = f"{url.scheme}://{url.netloc}{url.path.rstrip('/')}"
-        self._token = os.environ.get(TOKEN_VARIABLE, "").strip()
+        self._token = server_token()
         if not self._token:
             raise UsageError(f"set {TOKEN_VARIABLE} to a token for {self.address}")
         if not re.fullmatch(r"ttk_[0-9A-Za-z]+", self._token):
@@ -185,12 +187,6 @@ def pack(archive: IO[bytes], members: Mapping[str, Path], level: int = 6) -> Non
             tar.add(path.resolve(), name, filter=anonymous)
             tar.inodes.clear()  # type: ignore[attr-defined]  # Else a file with two names would go as a link.
     archive.seek(0)
-
-
-def withhold_token() -> Callable[[], None]:
-    """Take the token out of the environment that trials inherit. Returns a function that puts it back."""
-    held = {name: os.environ.pop(name) for name in os.environ.keys() & {TOKEN_VARIABLE}}
-    return lambda: os.environ.update(held)
 
 
 def _split(address: str, what: str) -> SplitResult:
