@@ -76,6 +76,9 @@ def test_each_agents_link_opens_its_own_results(server, admin, sweeps, page):
         own = f"{agent}] is green" if verdict == "green" else "under the minimum"
         expect(page.locator("h1")).to_contain_text(agent)
         expect(page.locator(".banner").first).to_contain_text(own)
+        badges = ["The whole build: Red", "This agent alone: Green"] if verdict == "green" else ["Red"]
+        expect(page.locator(".banner .badge")).to_have_text(badges)
+        expect(page.locator(".banner .badge.good")).to_have_count(len(badges) - 1)
         page.get_by_role("link", name="tooltrace").click()
 
 

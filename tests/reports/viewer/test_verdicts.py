@@ -98,6 +98,9 @@ def test_no_banner_disagrees_with_the_exit_code(gated, seeds):
             for banner in (each["banner"] for each in groups):
                 assert (banner["status"] == "red") == (done.code != 0), (seed, flags, done)
                 assert str(BuildVerdict(status=banner["status"], reasons=banner["reasons"]))[:60] == said[:60]
+            for group in groups:
+                own, shown = group["own_verdict"]["status"], group["banner"]["own"] or [group["banner"]["status"]]
+                assert shown[0] == own, (seed, flags, done)
             assert (opening(index)["own_verdict"]["status"] == "red") == (done.code != 0), (seed, flags, done)
         seen.add((said.partition(":")[0], done.code))
     print(sorted(seen))

@@ -12,6 +12,11 @@ _MOST_REASONS = 10
 _MOST_SETTINGS = 3
 
 
+class Badge(NamedTuple):
+    status: str
+    label: str
+
+
 class Banner(NamedTuple):
     status: str
     """The build's `green`, `red` or `undecided`. Without a verdict, `unfinished` or `unknown`."""
@@ -20,6 +25,8 @@ class Banner(NamedTuple):
     reasons: list[str]
     caveats: list[str]
     details: list[str]
+    own: Badge | None = None
+    """The agent's own verdict, where it is not the build's."""
 
 
 def banner_of(summary: TypedSummary, *, unfinished: bool = False, baseline: str | None = None) -> Banner:
@@ -37,10 +44,15 @@ def banner_of(summary: TypedSummary, *, unfinished: bool = False, baseline: str 
     if not (verdict and own):
         why = "its files hold no verdict" if summary.has_plan else "these trials have no plan"
         return Banner("unknown", "No verdict", worst, [f"{why}, so how the run ended is not known"], caveats, details)
-    if own.status != verdict.status:
-        details.insert(0, f"By itself, {summary.agent} is {own}")
     label = verdict.status.capitalize() + (f" against {baseline}" if baseline else "")
-    return Banner(verdict.status, label, worst, first_few(verdict.reasons, _MOST_REASONS), caveats, details)
+    banner = Banner(verdict.status, label, worst, first_few(verdict.reasons, _MOST_REASONS), caveats, details)
+    if own.status == verdict.status:
+        return banner
+    return banner._replace(
+        label=f"The whole build: {label}",
+        own=Badge(own.status, f"This agent alone: {own.status.capitalize()}"),
+        details=[f"By itself, {summary.agent} is {own}", *details],
+    )
 
 
 def _changes(comparison: Comparison | None) -> list[str]:

@@ -1,14 +1,15 @@
 // The first page: what got worse, and why.
 
-function banner(state, label, title, lines) {
+function banner(state, label, title, lines, otherBadge) {
   const items = nodes(lines).map((line) => h("li", line));
   const list = items.length > 0 && h("ul", items);
-  return h(`section.banner.${toneOf(state)}`, h("p", badge(state, label)), h("h1", { tabindex: -1 }, title), list);
+  const badges = h("p.badges", badge(state, label), otherBadge && badge(...otherBadge));
+  return h(`section.banner.${toneOf(state)}`, badges, h("h1", { tabindex: -1 }, title), list);
 }
 
 // Every word of it is Python's.
 function verdictBanner(group, comparison) {
-  const { status, label, title, reasons, caveats, details } = group.banner;
+  const { status, label, title, reasons, caveats, details, own } = group.banner;
   const isCompared = report.comparisons.some((each) => each.current === group);
   const link = comparison ? "Every metric's verdict" : "Comparisons made for this report";
   const hasRivals = report.groups.some((each) => each !== group && each.sweep_id === group.sweep_id);
@@ -22,6 +23,7 @@ function verdictBanner(group, comparison) {
       details.map((line) => h("span.note", capital(line))),
       isCompared && h("a", { href: href(["compare"], { group: group.key }) }, link),
     ],
+    own,
   );
 }
 
