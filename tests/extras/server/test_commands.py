@@ -77,6 +77,7 @@ def test_a_config_as_windows_saves_it_reads_the_same(config_file):
         ("config_version = 2\nnew = 1", "config_version 2 needs a newer tooltrace-pytest"),
         ("[agent.a]", "agent: unknown key"),
         ("[agents.a]", "agents.a.agent: Field required"),
+        ("[agents.a]\nagent = 'ollama,openai_compat'", "agents.a.agent: takes one agent's name"),
         ("[packs.a]", "packs.a: give either `path`"),
         ("[agents.'a b']\nagent = 'x'", "takes 1 to 60 letters"),
         ("[matrices.a]\naxes = { api_key = ['hunter2'] }", "matrices.a: the matrix's api_key seems to name a secret"),

@@ -16,7 +16,9 @@ from tests.extras.server.support import BASELINE, SWEEP_ID, Client, archive_of, 
 from tests.machines import free_port
 from tests.projects import SOLVING_MODEL, wait_until
 from tests.scripted_server import ScriptedServer, error
-from tooltrace_pytest.extras.server.config import AgentOffer
+from tooltrace_pytest.api.errors import ToolTraceError
+from tooltrace_pytest.extras.server.config import AgentOffer, Config
+from tooltrace_pytest.extras.server.pack_listing import OfferedTask
 from tooltrace_pytest.extras.server.subprocesses import read_catalogue
 
 
@@ -224,6 +226,65 @@ def test_the_operator_offers_python_tasks_and_a_matrix(new_config, project):
         assert admin.get("policies")["quota"]["used"]["runs"] == 15
         rates = admin.get(f"sweeps/{ended['sweep_id']}")["rates"]
         assert {rate["model"]: rate["passed"] for rate in rates} == {"small": 2, "large": 5}
+
+
+WITH_AND_WITHOUT_AGENTS = """
+    import pytest
+
+    @pytest.mark.tooltrace
+    def test_each_agent(run_tooltrace):
+        run_tooltrace("demo/answer")
+
+    @pytest.mark.tooltrace(runs=1)
+    def test_no_agent():
+        pass
+"""
+
+
+@by_default_on("sqlite")
+def test_every_agent_of_a_projects_ini_file_counts_against_the_quota(new_config, project):
+    project.task()
+    project.write("pytest.ini", "[pytest]\ntooltrace_agent = a=scripted,b=scripted,c=scripted")
+    project.write("test_own.py", WITH_AND_WITHOUT_AGENTS)
+    config = new_config(packs={"demo": {"project": project.root}}, matrices={"two": {"axes": {"style": [1, 2]}}})
+    with running(config, read_catalogue(config)) as server:
+        admin = server.admin()
+        asked = {"agent": None, "tasks": ["test_own/test_each_agent", "test_own/test_no_agent"], "matrix": "two"}
+        admin.ok("PATCH", "policies", {"quota_limits": {"runs": 7}})
+        refusal = admin.send("POST", "experiments", admin.experiment_request(**asked)).refusal
+        assert refusal == (429, "over the runs quota: 0 of 7 are used, and this needs 8")
+        named = admin.ok("POST", "experiments", admin.experiment_request(matrix="two"))
+        assert named["progress"]["planned"] == 5  # A named agent takes their place.
+        admin.ok("POST", f"experiments/{named['id']}/cancel")
+        admin.ok("PATCH", "policies", {"quota_limits": {"runs": 13}})
+        experiment = admin.queue(**asked)
+        with server.services.working():
+            ended = admin.ended(experiment)
+        assert (ended["status"], ended["progress"]) == ("completed", {"planned": 8, "finished": 8}), ended
+        assert admin.get("policies")["quota"]["used"]["runs"] == 13
+
+
+@by_default_on("sqlite")
+@pytest.mark.parametrize(("quota", "status"), [(3, "completed"), (2, "failed")])
+def test_trials_that_a_project_gained_since_the_start_are_counted_too(new_config, project, quota, status):
+    project.write("test_own.py", "import pytest\n\n@pytest.mark.tooltrace(runs=3)\ndef test_one():\n    pass")
+    at_the_start = {"demo": [OfferedTask(id="test_own/test_one", allowed_tools=[], is_python=True, runs=1)]}
+    with running(new_config(packs={"demo": {"project": project.root}}), at_the_start, working=True) as server:
+        admin = server.admin()
+        admin.ok("PATCH", "policies", {"quota_limits": {"runs": quota}})
+        ended = admin.ended(admin.queue(agent=None))
+        assert (ended["status"], admin.get("policies")["quota"]["used"]["runs"]) == (status, 3), ended
+    over = "its plan has 3 trials, and not the 1 counted from the pack as it was when the server started; over the runs"
+    assert (ended["error"] or "").startswith(over) == (status == "failed")
+
+
+@pytest.mark.parametrize("option", ["agent=a=scripted", "matrix=style=1,2"])
+def test_a_project_whose_addopts_would_add_trials_is_not_offered(project, tmp_path, option):
+    project.task()
+    project.write("pytest.ini", f"[pytest]\naddopts = --tooltrace-{option}")
+    name = option.partition("=")[0]
+    with pytest.raises(ToolTraceError, match=f"addopts gives --tooltrace-{name}.*tooltrace_{name}"):
+        read_catalogue(Config(data=tmp_path / "data", packs={"demo": {"project": project.root}}))
 
 
 @pytest.mark.heavy

@@ -10,7 +10,7 @@ from typing import Annotated, Literal, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, HttpUrl, JsonValue, ValidationError, model_validator
 
 from tooltrace_pytest.api.errors import UsageError, cannot_write
-from tooltrace_pytest.extras.server.names import Name, Variable, problem_in
+from tooltrace_pytest.extras.server.names import AgentName, Name, Variable, problem_in
 
 DEFAULT_FILE = Path("tooltrace-server.toml")
 _Positive = Annotated[int, Field(ge=1)]
@@ -26,7 +26,7 @@ class _Offer(_Table):
 
 
 class AgentOffer(_Offer):
-    agent: str = Field(min_length=1)
+    agent: AgentName
     config: dict[str, JsonValue] = {}
     provider: str = Field(default_factory=lambda known: known.get("agent", ""))
 

@@ -13,16 +13,18 @@ from tooltrace_pytest.api.text import one_line
 from tooltrace_pytest.extras.server import subprocesses
 from tooltrace_pytest.extras.server.config import Config
 from tooltrace_pytest.extras.server.database import Database, Scope
+from tooltrace_pytest.extras.server.errors import ApiError
 from tooltrace_pytest.extras.server.event_types import EventType
 from tooltrace_pytest.extras.server.history import add_sweep
 from tooltrace_pytest.extras.server.journal import emit_event, record
 from tooltrace_pytest.extras.server.measuring import Measured, measure
+from tooltrace_pytest.extras.server.quotas import count_runs, require_quota
 from tooltrace_pytest.extras.server.results import Results
 from tooltrace_pytest.extras.server.schemas import UNFINISHED, Ending, Order
 from tooltrace_pytest.extras.server.tables import Experiment, Sweep
 from tooltrace_pytest.host.facts import timestamp
 from tooltrace_pytest.host.processes import end_processes_of
-from tooltrace_pytest.results.bundles.plans import read_plans
+from tooltrace_pytest.results.bundles.plans import Plan, read_plans
 from tooltrace_pytest.results.bundles.redaction import Redactor
 from tooltrace_pytest.results.loader import bundles_in, stored_stop
 from tooltrace_pytest.results.sweep_report import report_path
@@ -82,8 +84,8 @@ class ExperimentQueue:
             error = self._run(experiment, out)
             if self._stopping.is_set():
                 return
-            plans = read_plans(out)
-            measured = measure(out, plans[-1]) if plans else None
+            plan = self._charge_plan(experiment, out)
+            measured = measure(out, plan) if plan else None
         except SQLAlchemyError:
             raise
         except Exception as failure:  # Claiming it again would only fail again, and hold a worker for ever.
@@ -101,7 +103,9 @@ class ExperimentQueue:
             if _has_ended(out) or not self._should_continue(experiment, out):
                 return None
             with subprocesses.benchmark(self._config, order, out, resume=bool(read_plans(out))) as child:
+                plan = None
                 while (code := child.poll_for(_POLL_SECONDS)) is None:
+                    plan = plan or self._charge_plan(experiment, out)
                     if not self._should_continue(experiment, out):
                         return None
                 if _has_ended(out):
@@ -110,15 +114,35 @@ class ExperimentQueue:
                     return child.error_message()
         return f"its process was killed {_ATTEMPTS} times"
 
+    def _charge_plan(self, experiment: Experiment, out: Path) -> Plan | None:
+        """Its plan, once there is one. Trials not counted when it was queued are charged, and stop it if over quota."""
+        if not (plans := read_plans(out)):
+            return None
+        planned, counted = sum(entry.runs for entry in plans[-1].entries), experiment.progress["planned"]
+        if planned > counted:
+            experiment.progress = {**experiment.progress, "planned": planned}
+            with self._database.changing(experiment.workspace_id, _ACTOR) as scope:
+                (stored := scope.get(Experiment, experiment.id)).progress = experiment.progress
+                try:
+                    require_quota(scope, runs=planned - counted, runs_per_day=planned - counted)
+                except ApiError as refusal:
+                    stored.error = (
+                        f"its plan has {planned:,} trials, and not the {counted:,} counted from the pack as it was "
+                        f"when the server started; {refusal}"
+                    )
+                count_runs(scope, planned - counted)
+        return plans[-1]
+
     def _should_continue(self, experiment: Experiment, out: Path) -> bool:
-        """Whether it is neither cancelled nor stopped. Also stores its progress."""
+        """Whether it is not cancelled, over a quota or stopped. Also stores its progress."""
         if (finished := len(bundles_in(out))) != experiment.progress["finished"]:
             experiment.progress = {**experiment.progress, "finished": finished}
             with self._database.changing(experiment.workspace_id, _ACTOR) as scope:
                 scope.get(Experiment, experiment.id).progress = experiment.progress
                 emit_event(scope, "experiment.progress", experiment.id)
         with self._database.reading(experiment.workspace_id) as scope:
-            return scope.get(Experiment, experiment.id).status == "running" and not self._stopping.is_set()
+            stored = scope.get(Experiment, experiment.id)
+        return stored.status == "running" and not stored.error and not self._stopping.is_set()
 
     def _store_outcome(
         self, scope: Scope, experiment: Experiment, measured: Measured | None, error: str | None
@@ -136,7 +160,7 @@ class ExperimentQueue:
             error = error or "; ".join([*sweep.problems, *causes])
         if experiment.status == "cancelling":
             finish(scope, experiment, "cancelled")
-        elif error:
+        elif error := experiment.error or error:
             experiment.error = one_line(Redactor().text(error.replace(f"{self._config.data}/", "")), 2000)
             finish(scope, experiment, "failed")
         else:

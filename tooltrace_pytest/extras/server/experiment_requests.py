@@ -46,8 +46,11 @@ def order_for(asked: ExperimentRequest, policy: Policy, config: Config, catalogu
     if asked.matrix:
         axes = matrices[_only_match("matrix", [each for each in matrices if each == asked.matrix], matrices)].axes
     cells = math.prod(map(len, axes.values()))
-    trials = sum(  # A reference solution is the same in every cell, and runs once.
-        task.copies * (task.runs or asked.runs) * (cells if task.is_python or agent.agent != "scripted" else 1)
+    trials = sum(
+        task.copies
+        * (task.runs or asked.runs)
+        * (1 if name in config.agents else task.own_agents)
+        * (cells if task.is_python or agent.agent != "scripted" else 1)  # A reference solution runs in no cell.
         for task in tasks
     )
     if not 0 < trials <= MAX_TRIALS:

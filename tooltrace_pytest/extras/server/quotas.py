@@ -49,9 +49,15 @@ def require_quota(scope: Scope, **wanted: int) -> Quota:
 
 def charge_runs(scope: Scope, trials: int) -> None:
     """The size of the results is not known yet, so the store only must not be full."""
-    used = require_quota(scope, runs=trials, runs_per_day=trials, storage_bytes=1).used
-    scope.workspace.runs_used += trials
-    scope.workspace.day, scope.workspace.runs_that_day = _today(), used.runs_per_day + trials
+    require_quota(scope, runs=trials, runs_per_day=trials, storage_bytes=1)
+    count_runs(scope, trials)
+
+
+def count_runs(scope: Scope, trials: int) -> None:
+    """Adds them to the quotas' use, whether or not they fit."""
+    workspace, today = scope.workspace, _today()
+    workspace.runs_used += trials
+    workspace.day, workspace.runs_that_day = today, (workspace.runs_that_day if workspace.day == today else 0) + trials
 
 
 def _today() -> str:
