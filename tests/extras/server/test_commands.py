@@ -70,6 +70,19 @@ def test_a_config_as_windows_saves_it_reads_the_same(config_file):
     assert (clean.agents["qwen"].provider, clean.agents["qwen"].model) == ("ollama", "qwen3")
 
 
+def test_a_matrixs_nested_key_needs_no_quotes(config_file):
+    config_file.write_text("[matrices.a.axes]\nextra_body.top_p = [0.5, 1]\n'extra_body.top_k' = [1, 2]")
+    assert read_config(None).matrices["a"].flags == ["extra_body.top_p=0.5,1", "extra_body.top_k=1,2"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, file names are UTF-8 in every locale")
+def test_a_folder_that_the_locale_cannot_name_is_a_usage_error(project):
+    project.write("tooltrace-server.toml", 'data = "donn\\u00e9es"')
+    project.env |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    run = project.cli("server-admin")
+    assert (run.code, "data: this locale cannot name that folder" in run.err) == (2, True), run
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -82,6 +95,10 @@ def test_a_config_as_windows_saves_it_reads_the_same(config_file):
         ("[agents.'a b']\nagent = 'x'", "takes 1 to 60 letters"),
         ("[matrices.a]\naxes = { api_key = ['hunter2'] }", "matrices.a: the matrix's api_key seems to name a secret"),
         ("[matrices.a]\naxes = { model = ['a', 'a'] }", "values 1 and 2 read the same"),
+        ("[matrices.a]\naxes = { a.b = [1], 'a.b' = [2] }", "matrices.a.axes: a dotted key is given twice"),
+        ("[packs.a]\npack = ''", "packs.a.pack: String should have at least 1 character"),
+        ("[packs.a]\nproject = '~no-such-user/a'", "packs.a.project: not a usable path"),
+        ('data = "a\\u0000"', "data: not a usable path"),
         ("[packs.a]\nproject = 'nowhere'", "there is no folder"),
         ("[webhooks.a]\nurl = 'file:///a'\nsecret_env = 'A'", "webhooks.a.url: URL scheme"),
         ("[webhooks.a]\nurl = 'http://127.0.0.1/'\nsecret_env = 'NOT_SET_HERE'", "NOT_SET_HERE, which is not set"),

@@ -3,11 +3,11 @@
 import json
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, HttpUrl, JsonValue, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, HttpUrl, JsonValue, ValidationError, field_validator, model_validator
 
 from tooltrace_pytest.api.errors import UsageError, cannot_write
 from tooltrace_pytest.extras.server.names import AgentName, Name, Variable, problem_in
@@ -37,7 +37,7 @@ class AgentOffer(_Offer):
 
 class PackOffer(_Offer):
     path: Path | None = None
-    pack: str | None = None
+    pack: str | None = Field(default=None, min_length=1)
     project: Path | None = None
     """A pytest project of the operator's own, whose Python is trusted."""
 
@@ -50,6 +50,14 @@ class PackOffer(_Offer):
         return self
 
 
+def _flattened(table: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
+    for key, value in table.items():
+        if isinstance(value, dict) and value:
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
 class MatrixOffer(_Offer):
     axes: dict[str, Annotated[list[JsonValue], Field(min_length=1)]] = Field(min_length=1)
 
@@ -57,6 +65,16 @@ class MatrixOffer(_Offer):
     def flags(self) -> list[str]:
         """The values of `--matrix`."""
         return [f"{key}={','.join(map(json.dumps, values))}" for key, values in self.axes.items()]
+
+    @field_validator("axes", mode="before")
+    @classmethod
+    def _with_dotted_keys(cls, axes: object) -> object:
+        """TOML reads an unquoted `extra_body.top_p` as a table within a table."""
+        if not isinstance(axes, dict):
+            return axes
+        if len(flat := dict(pairs := list(_flattened(axes)))) < len(pairs):
+            raise ValueError("a dotted key is given twice, with quotes and without")
+        return flat
 
     @model_validator(mode="after")
     def _would_be_run(self) -> Self:
@@ -147,8 +165,17 @@ def read_config(file: Path | None) -> Config:
         raise UsageError(f"{path}: not valid TOML: {error}") from None
     except ValidationError as failure:
         raise UsageError(f"{path}: {problem_in(failure.errors())}") from None
-    config.data = (path.parent / config.data.expanduser()).resolve()
-    for pack in config.packs.values():
-        pack.path = pack.path and (path.parent / pack.path.expanduser()).resolve()
-        pack.project = pack.project and (path.parent / pack.project.expanduser()).resolve()
+    config.data = _absolute(config.data, path, "data")
+    for name, pack in config.packs.items():
+        pack.path = pack.path and _absolute(pack.path, path, f"packs.{name}.path")
+        pack.project = pack.project and _absolute(pack.project, path, f"packs.{name}.project")
     return config
+
+
+def _absolute(folder: Path, config_file: Path, key: str) -> Path:
+    try:
+        return (config_file.parent / folder.expanduser()).resolve()
+    except UnicodeEncodeError:
+        raise UsageError(f"{config_file}: {key}: this locale cannot name that folder; set LANG=C.UTF-8") from None
+    except (OSError, RuntimeError, ValueError) as error:
+        raise UsageError(f"{config_file}: {key}: not a usable path: {error}") from None
