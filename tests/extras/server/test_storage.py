@@ -2,6 +2,7 @@
 
 import io
 import json
+import sqlite3
 import tarfile
 import tomllib
 from contextlib import closing
@@ -13,9 +14,10 @@ from sqlalchemy import create_engine, inspect
 
 from tests.extras.server.support import BASELINE, SAMPLES, SWEEP_ID, archive_of, fill, running, sweep_files
 from tests.surface.test_samples import leaves
-from tooltrace_pytest.api.errors import ToolTraceError
+from tooltrace_pytest.api.errors import ToolTraceError, UsageError
 from tooltrace_pytest.extras.server.config import Config, read_config
 from tooltrace_pytest.extras.server.database import database_url, open_database
+from tooltrace_pytest.extras.server.serving import add_admin, sole_server
 from tooltrace_pytest.extras.server.tables import Base
 
 FROZEN = SAMPLES / "server-v1"
@@ -91,6 +93,18 @@ def test_the_frozen_database_opens_with_all_that_it_held(new_config):
         pass
 
 
+def test_server_admin_does_not_migrate_the_database_of_an_older_server_that_runs(tmp_path):
+    (file := tmp_path / "tooltrace-server.toml").touch()
+    config = restored(read_config(file), statements_in(FROZEN / "database.sql"))
+    with sole_server(config), pytest.raises(UsageError, match="stop it, since its database must be upgraded"):
+        add_admin(file, "support", "root")
+    with closing(sqlite3.connect(config.data / "server.db")) as database:
+        assert database.execute("SELECT version_num FROM alembic_version").fetchall() == [("0001",)]
+    add_admin(file, "support", "root")
+    with sole_server(config):  # Now nothing must change, so a running server is no obstacle.
+        assert add_admin(file, "support", "root").role == "admin"
+
+
 def test_the_data_folder_of_the_second_schema_opens_with_its_history_and_replies(tmp_path):
     with tarfile.open(SAMPLES / "server-0.2.0/data.tar.gz") as data:
         data.extractall(tmp_path, filter="data")
@@ -127,6 +141,13 @@ def test_the_frozen_export_imports_once_and_exports_the_same(server, admin):
     then["sweeps"][0]["has_files"] = False
     assert all(set(leaves(then[kind], "")) <= set(leaves(now[kind], "")) for kind in (*KINDS, "policy"))
     assert admin.ok("POST", "sweeps", archive_of(sweep_files()))["has_files"]
+
+
+def test_an_imported_request_that_was_superseded_cannot_be_decided(admin):
+    [request] = (export := frozen_export())["approvals"]
+    request.update(superseded_by="apr-newer", payload={})
+    admin.ok("POST", "import", export)
+    assert admin.send("POST", f"approvals/{request['request_id']}/decide", {"approve": True}).status == 409
 
 
 def test_an_export_holds_no_token_and_nothing_unfinished(admin):

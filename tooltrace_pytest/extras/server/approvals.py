@@ -97,7 +97,7 @@ def decide(scope: Scope, results: Results, request_id: str, approve: bool) -> Ap
 
 def _pending(scope: Scope, request_id: str) -> Approval:
     if (approval := scope.get(Approval, request_id)).status == "superseded":
-        raise ApiError(409, f"the request was superseded: a newer baseline {approval.payload['name']!r} is published")
+        raise ApiError(409, "the request was superseded: a newer baseline of its name is published")
     if approval.status != "pending":
         raise ApiError(409, f"the request was already {approval.status}")
     return approval

@@ -2,14 +2,16 @@
 
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TypeVar
 
 import alembic.command
 import alembic.config
 import alembic.util
-from sqlalchemy import URL, ColumnElement, Connection, Engine, create_engine, event, inspect, make_url, select
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import URL, ColumnElement, Connection, Engine, create_engine, event, make_url, select
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.orm import LoaderCriteriaOption, ORMExecuteState, Session, with_loader_criteria
 
@@ -99,12 +101,16 @@ class Database:
         for step in scope.after_commit:
             step()
 
-    def migrate(self) -> None:
+    def migrate(self, upgrade_lock: AbstractContextManager[None] | None = None) -> None:
+        """`upgrade_lock` is held if a schema that exists must change."""
         settings = alembic.config.Config()
         settings.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
         with self._writer.begin() as settings.attributes["connection"]:
-            self.is_new = not inspect(settings.attributes["connection"]).has_table("alembic_version")
-            alembic.command.upgrade(settings, "head")
+            revision = MigrationContext.configure(settings.attributes["connection"]).get_current_revision()
+            known = [each.revision for each in ScriptDirectory.from_config(settings).walk_revisions()]  # Newest first.
+            self.is_new = revision is None
+            with upgrade_lock if upgrade_lock and revision in known[1:] else nullcontext():
+                alembic.command.upgrade(settings, "head")
 
     def close(self) -> None:
         self.engine.dispose()
@@ -124,12 +130,12 @@ def _make_transactional(engine: Engine) -> None:
         connection.exec_driver_sql(connection.get_execution_options().get("begin", "BEGIN"))
 
 
-def open_database(config: Config) -> Database:
+def open_database(config: Config, upgrade_lock: AbstractContextManager[None] | None = None) -> Database:
     """At the newest schema."""
     make_data_folder(config)
     try:
         database = Database(database_url(config))
-        database.migrate()
+        database.migrate(upgrade_lock)
     except ImportError:
         raise missing_extra("PostgreSQL", "'psycopg[binary]'") from None
     except DBAPIError as error:

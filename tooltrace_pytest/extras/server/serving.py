@@ -79,7 +79,10 @@ def add_admin(config_file: Path | None, workspace: str, user: str) -> MadeAdmin:
         _Admin(workspace=workspace, user=user)
     except ValidationError as failure:
         raise UsageError(f"--{problem_in(failure.errors())}") from None
-    with closing(open_database(config := read_config(config_file))) as database:
+    config = read_config(config_file)
+    with closing(
+        open_database(config, sole_server(config, "; stop it, since its database must be upgraded"))
+    ) as database:
         admin = make_admin(database, workspace, user)
         admin.notes[:0] = _notes_on(database, config, config_file)
         return admin
@@ -96,9 +99,9 @@ def _notes_on(database: Database, config: Config, config_file: Path | None) -> l
     return notes
 
 
-def sole_server(config: Config) -> AbstractContextManager[None]:
+def sole_server(config: Config, advice: str = "") -> AbstractContextManager[None]:
     make_data_folder(config)
-    return sole_holder(config.data / "server.lock", UsageError(f"another server is using {config.data}"))
+    return sole_holder(config.data / "server.lock", UsageError(f"another server is using {config.data}{advice}"))
 
 
 def _listen(host: str, port: int) -> socket.socket:

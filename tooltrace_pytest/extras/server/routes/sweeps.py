@@ -67,7 +67,11 @@ async def with_unpacked_body(request: Request, server: Server, use: Callable[[Pa
 def archive_response(server: Server, write: Callable[[IO[bytes]], None]) -> Response:
     with server.results.scratch() as scratch:
         file = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115  # It outlives the folder.
-    write(file)
+    try:
+        write(file)
+    except BaseException:
+        file.close()
+        raise
 
     def content() -> Iterator[bytes]:
         with file:
