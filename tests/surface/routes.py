@@ -6,7 +6,7 @@ from tests.surface.markdown import one_line, table
 from tests.surface.schemas import Glossary, Shapes
 from tooltrace_pytest.extras.server.app import PAGES, create_app
 from tooltrace_pytest.extras.server.config import Config
-from tooltrace_pytest.extras.server.traffic import Metrics
+from tooltrace_pytest.extras.server.metrics import Metrics
 
 
 @cache

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from tests.projects import SOLVING_MODEL, Project, model
 from tests.scripted_server import ScriptedServer, text
 from tooltrace_pytest.extras.server.history import add_sweep
-from tooltrace_pytest.extras.server.schemas import Rate, moment
+from tooltrace_pytest.extras.server.schemas import Rate, utc_timestamp
 from tooltrace_pytest.extras.server.tables import Sweep, TaskPoint
 from tooltrace_pytest.results.stats.intervals import wilson
 
@@ -55,7 +55,7 @@ def add_rows(scope, number, label, passes, *, runs=5, agent="my_app:agent", mode
     figures = {"rate": passed / n, "ci_low": low, "ci_high": high, "cost_per_trial": cost, "verdict": verdict}
     rate = Rate(agent=agent, model=model, scripted=False, replayed=False, **counts, **figures)
     sweep = Sweep(id=f"s{number}", label=label, rates=[rate.model_dump()], problems=[], verdict=verdict)
-    sweep.ran_at = moment(datetime(2026, 1, 1, tzinfo=UTC) + timedelta(hours=number))
+    sweep.ran_at = utc_timestamp(datetime(2026, 1, 1, tzinfo=UTC) + timedelta(hours=number))
     sweep.commit, sweep.created_by, sweep.folder = f"{number:08}".ljust(40, "a"), "ci", f"no-files-{number}"
     tasks = [
         TaskPoint(task_id=task, fingerprint="f", planned=runs, n=runs, passed=own, cost_per_trial=cost)

@@ -20,12 +20,12 @@ from sqlalchemy import text
 
 from tests.projects import wait_until
 from tooltrace_pytest.extras.server.accounts import make_admin
+from tooltrace_pytest.extras.server.csrf import new_form_key
 from tooltrace_pytest.extras.server.database import open_database
-from tooltrace_pytest.extras.server.forgery import new_key
 from tooltrace_pytest.extras.server.history import index_older_sweeps
 from tooltrace_pytest.extras.server.pack_listing import OfferedTask
+from tooltrace_pytest.extras.server.server_commands import HttpServer
 from tooltrace_pytest.extras.server.services import Services
-from tooltrace_pytest.extras.server.serving import HttpServer
 
 SAMPLES = Path(__file__).parents[2] / "samples"
 SWEEP_FOLDER, SWEEP_ID = SAMPLES / "format-1", "48aa357787cd"
@@ -150,7 +150,7 @@ class Visitor(Client):
         return super().open(method, path, body, {**self._cookie, **(headers or {})})
 
     def form_key(self):
-        return new_key(self._cookie["Cookie"].partition("=")[2])
+        return new_form_key(self._cookie["Cookie"].partition("=")[2])
 
     def submit(self, path, headers=None, **fields):
         return self.send("POST", path, urlencode({"form_key": self.form_key(), **fields}), headers)

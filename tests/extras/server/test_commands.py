@@ -17,7 +17,7 @@ from tests.extras.server.support import SWEEP_FOLDER, SWEEP_ID, Client, running
 from tooltrace_pytest.api.errors import TaskError, ToolTraceError
 from tooltrace_pytest.cli import main
 from tooltrace_pytest.extras.server.config import read_config
-from tooltrace_pytest.extras.server.serving import sole_server
+from tooltrace_pytest.extras.server.server_commands import data_folder_lock
 from tooltrace_pytest.extras.server.subprocesses import read_catalogue
 
 DOCS = Path(__file__).parents[3] / "docs"
@@ -133,12 +133,12 @@ def test_a_taken_port_or_data_folder_and_a_bad_name_are_refused(config_file):
     assert "--host is empty" in command("server", "--host=").stderr
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "cannot listen on" in command("server", f"--port={taken.getsockname()[1]}").stderr
-    with sole_server(read_config(None)):
+    with data_folder_lock(read_config(None)):
         assert "another server is using" in command("server", "--port=0").stderr
 
 
 def test_a_second_server_does_not_migrate_the_firsts_database(config_file):
-    with sole_server(config := read_config(None)):
+    with data_folder_lock(config := read_config(None)):
         assert command("server", "--port=0").exit_code == 2
     assert not (config.data / "server.db").exists()
 

@@ -17,7 +17,7 @@ from tests.surface.test_samples import leaves
 from tooltrace_pytest.api.errors import ToolTraceError, UsageError
 from tooltrace_pytest.extras.server.config import Config, read_config
 from tooltrace_pytest.extras.server.database import database_url, open_database
-from tooltrace_pytest.extras.server.serving import add_admin, sole_server
+from tooltrace_pytest.extras.server.server_commands import add_admin, data_folder_lock
 from tooltrace_pytest.extras.server.tables import Base
 
 FROZEN = SAMPLES / "server-v1"
@@ -96,12 +96,12 @@ def test_the_frozen_database_opens_with_all_that_it_held(new_config):
 def test_server_admin_does_not_migrate_the_database_of_an_older_server_that_runs(tmp_path):
     (file := tmp_path / "tooltrace-server.toml").touch()
     config = restored(read_config(file), statements_in(FROZEN / "database.sql"))
-    with sole_server(config), pytest.raises(UsageError, match="stop it, since its database must be upgraded"):
+    with data_folder_lock(config), pytest.raises(UsageError, match="stop it, since its database must be upgraded"):
         add_admin(file, "support", "root")
     with closing(sqlite3.connect(config.data / "server.db")) as database:
         assert database.execute("SELECT version_num FROM alembic_version").fetchall() == [("0001",)]
     add_admin(file, "support", "root")
-    with sole_server(config):  # Now nothing must change, so a running server is no obstacle.
+    with data_folder_lock(config):  # Now nothing must change, so a running server is no obstacle.
         assert add_admin(file, "support", "root").role == "admin"
 
 

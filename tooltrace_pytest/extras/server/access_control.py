@@ -21,12 +21,12 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 from starlette.requests import ClientDisconnect
 
 from tooltrace_pytest.api.text import did_you_mean, misspelling_of
-from tooltrace_pytest.extras.server import accounts, bodies, forgery
+from tooltrace_pytest.extras.server import accounts, csrf, request_bodies
+from tooltrace_pytest.extras.server.audit_and_events import audit
 from tooltrace_pytest.extras.server.database import Database, Scope
 from tooltrace_pytest.extras.server.errors import ApiError, Error
-from tooltrace_pytest.extras.server.journal import audit
-from tooltrace_pytest.extras.server.names import problem_in
-from tooltrace_pytest.extras.server.rendering import error_page, root_of
+from tooltrace_pytest.extras.server.name_rules import validation_message
+from tooltrace_pytest.extras.server.rendering import error_page, relative_root
 from tooltrace_pytest.extras.server.rights import RIGHTS, Right
 from tooltrace_pytest.extras.server.services import Services
 from tooltrace_pytest.extras.server.tables import User
@@ -45,9 +45,9 @@ def needs(
     *,
     answers: dict[int, Any] | None = None,
     raw_body: dict[str, Any] | None = None,
-    max_json_bytes: int = bodies.MAX_JSON_BYTES,
+    max_json_bytes: int = request_bodies.MAX_JSON_BYTES,
 ) -> dict[str, Any]:
-    """The arguments by which a route declares its right. With `raw_body`, OpenAPI's `content`, it reads its own."""
+    """Decorator arguments that declare a route's right. One that reads its body itself describes it in `raw_body`."""
     extra: dict[str, Any] = {"x-right": right.value, "x-max-json-bytes": None if raw_body else max_json_bytes}
     extra["security"] = [] if right is Right.OPEN else [{"token": []}]
     if raw_body:
@@ -58,7 +58,7 @@ def needs(
 
 @dataclass(frozen=True)
 class _Caller:
-    """A route reaches the database through this, and so only the caller's workspace."""
+    """The authenticated user. Routes open transactions through it, which confines them to its workspace."""
 
     user: User
     _database: Database
@@ -100,7 +100,7 @@ Pagination = Annotated[_Pagination, Query()]
 
 
 class GuardedRoute(APIRoute):
-    """One of the API's. It takes a token, and never a cookie."""
+    """An API route. It accepts a bearer token, and never a cookie."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         if "x-right" not in (declared := self.openapi_extra or {}):
@@ -127,7 +127,7 @@ class GuardedRoute(APIRoute):
 
     async def _answer(self, request: Request, handle: Callable[[Request], Awaitable[Response]]) -> Response:
         try:
-            await self._admit(request, request.app.state.services)
+            await self._check_access(request, request.app.state.services)
             if any("\0" in text for text in (request.scope["path"], *request.query_params.values())):
                 raise ApiError(400, "the URL holds a NUL character")
             for name in sorted(request.query_params.keys() - self._parameters):
@@ -136,14 +136,14 @@ class GuardedRoute(APIRoute):
         except ApiError as error:
             return self._refuse(request, error)
         except RequestValidationError as failure:
-            return self._refuse(request, ApiError(400, problem_in(failure.errors())))
+            return self._refuse(request, ApiError(400, validation_message(failure.errors())))
         except ClientDisconnect:
             return self._refuse(request, ApiError(400, "the body was cut short"))
         except (OperationalError, PoolTimeout):
             _log.exception("the database did not answer")
             return self._refuse(request, ApiError(503, "the database did not answer; try again"))
 
-    async def _admit(self, request: Request, services: Services) -> None:
+    async def _check_access(self, request: Request, services: Services) -> None:
         user = None if self._right is Right.OPEN else await run_in_threadpool(self._identify, request, services)
         request.state.user = user
         address = request.client and request.client.host
@@ -163,7 +163,7 @@ class GuardedRoute(APIRoute):
 
     @cached_property
     def _parameters(self) -> set[str]:
-        """The names that its query may have."""
+        """The query parameters that the route accepts."""
         fields = [(field.alias, field.field_info.annotation) for field in self.dependant.query_params]
         return {each for name, kind in fields for each in getattr(kind, "model_fields", [name])}
 
@@ -175,14 +175,16 @@ class GuardedRoute(APIRoute):
     async def _with_body(self, request: Request) -> Request:
         if not (self._max_json_bytes and self.body_field):
             return request
-        return await run_in_threadpool(bodies.as_json, request, await bodies.whole(request, self._max_json_bytes))
+        return await run_in_threadpool(
+            request_bodies.as_json, request, await request_bodies.read_all(request, self._max_json_bytes)
+        )
 
     def _refuse(self, request: Request, error: ApiError) -> Response:
         return JSONResponse(error.body.model_dump(exclude_none=True), error.status, error.headers)
 
 
 class GuardedPage(GuardedRoute):
-    """A page or a form, under the same rights. A form needs the cookie, and proof that our own page sent it."""
+    """A page or a form, under the same rights as the API. A form needs the cookie and must pass the CSRF checks."""
 
     def _identify(self, request: Request, services: Services) -> User | None:
         if request.method == "GET" and request.headers.get("authorization", "").lower().startswith("bearer "):
@@ -196,10 +198,12 @@ class GuardedPage(GuardedRoute):
 
     async def _with_body(self, request: Request) -> Request:
         if request.method != "GET":
-            forgery.require_own_site(request.headers)
-            request.state.form = form = bodies.as_form(await bodies.whole(request, bodies.MAX_FORM_BYTES))
+            csrf.require_same_origin(request.headers)
+            request.state.form = form = request_bodies.as_form(
+                await request_bodies.read_all(request, request_bodies.MAX_FORM_BYTES)
+            )
             if self._right is not Right.OPEN:
-                forgery.require_own_key(request.cookies[accounts.COOKIE], form.get(forgery.KEY_FIELD, [""])[0])
+                csrf.require_form_key(request.cookies[accounts.COOKIE], form.get(csrf.KEY_FIELD, [""])[0])
         return request
 
     def _refuse(self, request: Request, error: ApiError) -> Response:
@@ -212,7 +216,7 @@ class GuardedPage(GuardedRoute):
             back = back.partition("/")[0].replace("auditor-grants", "users")
         elif query := [pair for pair in request.query_params.multi_items() if pair[0] in self._parameters]:
             back += f"?{urlencode(query)}"
-        return RedirectResponse(f"{root_of(request)}sign-in" + f"?{urlencode({'next': back})}" * bool(back), 303)
+        return RedirectResponse(f"{relative_root(request)}sign-in" + f"?{urlencode({'next': back})}" * bool(back), 303)
 
 
 def guarded_router(prefix: str = "/api/v1") -> APIRouter:

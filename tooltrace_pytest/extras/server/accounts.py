@@ -10,10 +10,10 @@ from sqlalchemy import delete, func, select
 from tooltrace_pytest.api.answers import Answer
 from tooltrace_pytest.api.errors import UsageError
 from tooltrace_pytest.api.text import first_few
+from tooltrace_pytest.extras.server.audit_and_events import record
 from tooltrace_pytest.extras.server.database import Database, Scope
 from tooltrace_pytest.extras.server.errors import ApiError
-from tooltrace_pytest.extras.server.journal import record
-from tooltrace_pytest.extras.server.names import UserName
+from tooltrace_pytest.extras.server.name_rules import UserName
 from tooltrace_pytest.extras.server.rights import Role
 from tooltrace_pytest.extras.server.schemas import Input, Policy, QuotaLimits, from_now
 from tooltrace_pytest.extras.server.tables import AuditEntry, SignIn, User, Workspace
@@ -80,10 +80,10 @@ def add_user(scope: Scope, new: NewUser | Grant, token: str | None = None) -> Is
 
 def replace_token(scope: Scope, user_id: str, token: str | None = None) -> Issued:
     user = scope.get(User, user_id)
-    arrivals = select(AuditEntry.action).where(
+    additions = select(AuditEntry.action).where(
         AuditEntry.subject == user.id, AuditEntry.action.in_(("user.added", "auditor.granted"))
     )
-    is_granted = scope.session.scalar(arrivals.order_by(AuditEntry.seq.desc())) == "auditor.granted"
+    is_granted = scope.session.scalar(additions.order_by(AuditEntry.seq.desc())) == "auditor.granted"
     return issue_token(scope, user, user.token_expires_at if is_granted and user.role == "auditor" else None, token)
 
 
@@ -95,7 +95,7 @@ def remove_user(scope: Scope, user_id: str) -> None:
 
 
 def make_admin(database: Database, workspace_id: str, name: str) -> MadeAdmin:
-    """Makes the workspace too, if it is new."""
+    """Makes or promotes the user, and the workspace if it is new, and issues a token."""
     notes = []
     with database.unscoped(writes=True) as session:
         if workspace_id not in (others := sorted(session.scalars(select(Workspace.id)))):
@@ -130,7 +130,7 @@ def signed_in(database: Database, cookie: str) -> User | None:
 
 
 def sign_in(database: Database, token: str) -> str | None:
-    """The cookie's value, if the token is good."""
+    """A new sign-in's cookie value, or None if the token is unknown or expired."""
     if not (user := user_for_token(database, digest(token))):
         return None
     cookie = secrets.token_hex(32)
@@ -140,8 +140,8 @@ def sign_in(database: Database, token: str) -> str | None:
     return cookie
 
 
-def keep_signed_in(scope: Scope, cookie: str, token: str) -> None:
-    """For the browser in which users replace their own token."""
+def move_sign_in_to_token(scope: Scope, cookie: str, token: str) -> None:
+    """Keeps this browser signed in when its user replaces their own token."""
     scope.get(SignIn, digest(cookie)).token_hash = digest(token)
 
 

@@ -11,7 +11,7 @@ from tooltrace_pytest.extras.server.errors import ApiError
 from tooltrace_pytest.extras.server.pages import baselines as baseline_pages
 from tooltrace_pytest.extras.server.pages import experiments as experiment_pages
 from tooltrace_pytest.extras.server.pages import history, sign_in, viewer, workspace
-from tooltrace_pytest.extras.server.rendering import error_page, root_of
+from tooltrace_pytest.extras.server.rendering import error_page, relative_root
 from tooltrace_pytest.extras.server.routes import (
     approvals,
     baselines,
@@ -45,19 +45,19 @@ def create_app(services: Services) -> FastAPI:
     return app
 
 
-def _is_for_a_person(request: Request) -> bool:
+def _wants_html(request: Request) -> bool:
     return "text/html" in request.headers.get("accept", "") and not request.scope["path"].startswith("/api/")
 
 
 async def _no_route(request: Request, error: HTTPException) -> Response:
-    if not _is_for_a_person(request):
+    if not _wants_html(request):
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
     if (path := request.scope["path"]).endswith("/") and path.strip("/") and request.method == "GET":
         query = request.scope["query_string"].decode("latin-1")
-        return RedirectResponse(f"./{root_of(request)}{quote(path.strip('/'))}" + f"?{query}" * bool(query), 303)
+        return RedirectResponse(f"./{relative_root(request)}{quote(path.strip('/'))}" + f"?{query}" * bool(query), 303)
     return error_page(request, ApiError(error.status_code, "there is no page at this address", error.headers))
 
 
 async def _internal_error(request: Request, _: Exception) -> Response:
     error = ApiError(500, "the server failed; its log says why")
-    return error_page(request, error) if _is_for_a_person(request) else JSONResponse({"error": error.body.error}, 500)
+    return error_page(request, error) if _wants_html(request) else JSONResponse({"error": error.body.error}, 500)

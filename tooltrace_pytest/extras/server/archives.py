@@ -19,29 +19,29 @@ MAX_NAME_BYTES = 255
 class _BoundedGzipFile(gzip.GzipFile):
     """`tarfile` reads an extended header whole, however long it claims to be."""
 
-    allowance = _MAX_HEADER_BYTES
+    max_read_bytes = _MAX_HEADER_BYTES
 
     def read(self, size: int | None = -1) -> bytes:
-        if size is None or not 0 <= size <= self.allowance:
+        if size is None or not 0 <= size <= self.max_read_bytes:
             raise tarfile.ReadError("an entry's header is too long")
-        self.allowance -= size
+        self.max_read_bytes -= size
         return super().read(size)
 
 
 def unpack(archive: Path, into: Path, limits: Limits) -> None:
-    """Only plain files and folders, made anew: nothing of an entry is used but its name and its content."""
+    """Extracts plain files and folders only, and ignores their owners, modes and times."""
     try:
         with _BoundedGzipFile(archive) as stream, tarfile.open(fileobj=stream, mode="r:") as tar:
             count = 0
             while member := tar.next():
                 count += 1
                 _check(member, count, limits)
-                stream.allowance = member.size
+                stream.max_read_bytes = member.size
                 if content := tar.extractfile(member):
                     (target := into / member.name).parent.mkdir(parents=True, exist_ok=True)
                     with target.open("xb") as file:
                         shutil.copyfileobj(content, file)
-                stream.allowance = _MAX_HEADER_BYTES
+                stream.max_read_bytes = _MAX_HEADER_BYTES
                 member.pax_headers = tar.pax_headers = {}  # They would pile up in memory.
     except (FileExistsError, NotADirectoryError):
         raise ApiError(400, "the archive uses one name twice") from None

@@ -25,7 +25,7 @@ def _require_extra() -> None:
 def server(host: str, port: int, config: Path | None) -> AnyAnswer:
     """Serve a team's experiments, sweeps and baselines."""
     _require_extra()
-    from tooltrace_pytest.extras.server.serving import serve
+    from tooltrace_pytest.extras.server.server_commands import serve
 
     return serve(config, host, port)
 
@@ -40,7 +40,7 @@ def server_admin(workspace: str, user: str, config: Path | None) -> AnyAnswer:
     For a user who exists, the new token replaces the old.
     """
     _require_extra()
-    from tooltrace_pytest.extras.server.serving import add_admin
+    from tooltrace_pytest.extras.server.server_commands import add_admin
 
     return add_admin(config, workspace, user)
 
@@ -55,7 +55,7 @@ def upload(folder: Path, sweep: str | None, label: str | None, commit: str | Non
 
     The server's address is in TOOLTRACE_SERVER, and a token in TOOLTRACE_SERVER_TOKEN.
     """
-    from tooltrace_pytest.extras.server.uploading import upload
+    from tooltrace_pytest.extras.server.client_commands import upload
 
     return upload(folder, sweep, label, commit)
 
@@ -68,7 +68,7 @@ def publish(name: str, source: str | None) -> AnyAnswer:
 
     Its recorded replies go with it. The server's address is in TOOLTRACE_SERVER, and a token in TOOLTRACE_SERVER_TOKEN.
     """
-    from tooltrace_pytest.extras.server.uploading import publish
+    from tooltrace_pytest.extras.server.client_commands import publish
 
     return publish(name, source)
 

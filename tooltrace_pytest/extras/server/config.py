@@ -10,19 +10,19 @@ from typing import Annotated, Literal, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, HttpUrl, JsonValue, ValidationError, field_validator, model_validator
 
 from tooltrace_pytest.api.errors import UsageError, cannot_write
-from tooltrace_pytest.extras.server.names import AgentName, Name, Variable, problem_in
+from tooltrace_pytest.extras.server.name_rules import AgentName, Name, Variable, validation_message
 
 DEFAULT_FILE = Path("tooltrace-server.toml")
 _Positive = Annotated[int, Field(ge=1)]
 
 
-class _Table(BaseModel):
+class _ConfigTable(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class _Offer(_Table):
+class _Offer(_ConfigTable):
     workspaces: list[Name] | None = None
-    """Those that may use it. By default, all."""
+    """The workspaces that may use it. By default, all."""
 
 
 class AgentOffer(_Offer):
@@ -77,7 +77,7 @@ class MatrixOffer(_Offer):
         return flat
 
     @model_validator(mode="after")
-    def _would_be_run(self) -> Self:
+    def _is_valid_matrix(self) -> Self:
         from tooltrace_pytest.pytest_plugin.matrix import keys_to_publish, read_matrix
         from tooltrace_pytest.results.bundles.redaction import Redactor
 
@@ -94,7 +94,7 @@ class WebhookOffer(_Offer):
     secret_env: Variable
 
 
-class ExperimentSettings(_Table):
+class ExperimentSettings(_ConfigTable):
     """How experiments run. Apart from `workers`, these are flags of `tooltrace benchmark`."""
 
     workers: Annotated[int, Field(ge=1, le=64)] = 2
@@ -107,7 +107,7 @@ class ExperimentSettings(_Table):
     max_cost: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
 
 
-class Limits(_Table):
+class Limits(_ConfigTable):
     requests_per_minute: _Positive = 600
     streams: _Positive = 20
     upload_bytes: _Positive = 2**28
@@ -115,7 +115,7 @@ class Limits(_Table):
     upload_files: _Positive = 200_000
 
 
-class Config(_Table):
+class Config(_ConfigTable):
     config_version: Literal[1] = 1
     data: Path = Path("tooltrace-server")
     database_url_env: Variable | None = None
@@ -128,7 +128,7 @@ class Config(_Table):
 
     @property
     def secret_variables(self) -> set[str]:
-        """The server's own, which no experiment inherits."""
+        """The variables that hold the server's secrets. No experiment inherits them."""
         return {hook.secret_env for hook in self.webhooks.values()} | set(filter(None, [self.database_url_env]))
 
 
@@ -164,7 +164,7 @@ def read_config(file: Path | None) -> Config:
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path}: not valid TOML: {error}") from None
     except ValidationError as failure:
-        raise UsageError(f"{path}: {problem_in(failure.errors())}") from None
+        raise UsageError(f"{path}: {validation_message(failure.errors())}") from None
     config.data = _absolute(config.data, path, "data")
     for name, pack in config.packs.items():
         pack.path = pack.path and _absolute(pack.path, path, f"packs.{name}.path")

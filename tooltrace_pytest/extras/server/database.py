@@ -1,4 +1,4 @@
-"""Transactions, on SQLite or PostgreSQL. One that changes a workspace holds its lock, so they happen in turn."""
+"""Transactions on SQLite or PostgreSQL. Those that change a workspace are serialised by a lock on its row."""
 
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
@@ -18,9 +18,9 @@ from sqlalchemy.orm import LoaderCriteriaOption, ORMExecuteState, Session, with_
 from tooltrace_pytest.api.errors import ToolTraceError, UsageError, missing_extra
 from tooltrace_pytest.extras.server.config import Config, make_data_folder, secret
 from tooltrace_pytest.extras.server.errors import ApiError
-from tooltrace_pytest.extras.server.tables import Named, Owned, Workspace
+from tooltrace_pytest.extras.server.tables import RowWithId, Workspace, WorkspaceRow
 
-Row = TypeVar("Row", bound=Named)
+Row = TypeVar("Row", bound=RowWithId)
 
 
 class _Session(Session):
@@ -41,13 +41,13 @@ class Scope:
         self.workspace = workspace
         self.actor = actor
         self.after_commit: list[Callable[[], object]] = []
-        """For removing files, which an undone transaction would still need."""
+        """Run after the commit. Files are removed here, since a rollback would still need them."""
         own = workspace.id
         session.workspace_filter = with_loader_criteria(
-            Owned, lambda table: table.workspace_id == own, include_aliases=True
+            WorkspaceRow, lambda table: table.workspace_id == own, include_aliases=True
         )
 
-    def add(self, *rows: Owned) -> None:
+    def add(self, *rows: WorkspaceRow) -> None:
         for row in rows:
             row.workspace_id = self.workspace.id
         self.session.add_all(rows)
@@ -75,7 +75,7 @@ class Database:
     def __init__(self, url: URL) -> None:
         self.engine = create_engine(url, pool_size=10, max_overflow=10, pool_pre_ping=True, hide_parameters=True)
         if self.engine.name == "sqlite":
-            _make_transactional(self.engine)
+            _begin_transactions_explicitly(self.engine)
             self._reader, self._writer = self.engine, self.engine.execution_options(begin="BEGIN IMMEDIATE")
         else:
             self._reader = self.engine.execution_options(isolation_level="REPEATABLE READ")
@@ -89,7 +89,7 @@ class Database:
 
     @contextmanager
     def reading(self, workspace_id: str) -> Iterator[Scope]:
-        """Sees the workspace as it was at one moment."""
+        """A consistent snapshot of the workspace."""
         with self.unscoped() as session:
             yield Scope(session, session.get_one(Workspace, workspace_id), "")
 
@@ -116,7 +116,7 @@ class Database:
         self.engine.dispose()
 
 
-def _make_transactional(engine: Engine) -> None:
+def _begin_transactions_explicitly(engine: Engine) -> None:
     """Python's driver would begin only at the first write, after the reads that it depends on."""
 
     @event.listens_for(engine, "connect")
@@ -131,7 +131,7 @@ def _make_transactional(engine: Engine) -> None:
 
 
 def open_database(config: Config, upgrade_lock: AbstractContextManager[None] | None = None) -> Database:
-    """At the newest schema."""
+    """Opens the database and migrates it to the newest schema."""
     make_data_folder(config)
     try:
         database = Database(database_url(config))

@@ -21,10 +21,10 @@ class Error(BaseModel):
 
 
 class ApiError(Exception):
-    """Raised anywhere under a route. It undoes the transaction, and the caller gets an `Error`."""
+    """Raised anywhere under a route. It rolls the transaction back, and the caller gets an `Error`."""
 
     audited_as: str | None = None
-    """The action under which the audit log keeps this refusal, though the transaction is undone."""
+    """The action under which the audit log keeps this refusal, though the transaction is rolled back."""
 
     def __init__(self, status: int, error: str, headers: Mapping[str, str] | None = None, **more: Any) -> None:
         super().__init__(error)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import AliasChoices, Field
 
-from tooltrace_pytest.extras.server.schemas import Moment, View
+from tooltrace_pytest.extras.server.schemas import Timestamp, View
 
 EventType = Literal[
     "experiment.queued",
@@ -38,7 +38,7 @@ EventType = Literal[
 class EventView(View):
     type: EventType
     id: str = Field(validation_alias=AliasChoices("id", "subject"), description="Of the thing that it happened to.")
-    at: Moment
+    at: Timestamp
 
 
 class WebhookPayload(EventView):

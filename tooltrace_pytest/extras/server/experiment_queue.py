@@ -11,16 +11,16 @@ from sqlalchemy.exc import SQLAlchemyError
 from tooltrace_pytest.api.errors import ToolTraceError
 from tooltrace_pytest.api.text import one_line
 from tooltrace_pytest.extras.server import subprocesses
+from tooltrace_pytest.extras.server.audit_and_events import emit_event, record
 from tooltrace_pytest.extras.server.config import Config
 from tooltrace_pytest.extras.server.database import Database, Scope
 from tooltrace_pytest.extras.server.errors import ApiError
 from tooltrace_pytest.extras.server.event_types import EventType
 from tooltrace_pytest.extras.server.history import add_sweep
-from tooltrace_pytest.extras.server.journal import emit_event, record
-from tooltrace_pytest.extras.server.measuring import Measured, measure
 from tooltrace_pytest.extras.server.quotas import count_runs, require_quota
-from tooltrace_pytest.extras.server.results import Results
+from tooltrace_pytest.extras.server.result_store import ResultStore
 from tooltrace_pytest.extras.server.schemas import UNFINISHED, Ending, Order
+from tooltrace_pytest.extras.server.sweep_summary import SummarisedSweep, summarise
 from tooltrace_pytest.extras.server.tables import Experiment, Sweep
 from tooltrace_pytest.host.facts import timestamp
 from tooltrace_pytest.host.processes import end_processes_of
@@ -37,9 +37,9 @@ _log = logging.getLogger(__name__)
 
 
 class ExperimentQueue:
-    def __init__(self, config: Config, database: Database, results: Results, stopping: threading.Event) -> None:
+    def __init__(self, config: Config, database: Database, results: ResultStore, stopping: threading.Event) -> None:
         self.slots: list[tuple[str, str] | None] = [None] * config.experiments.workers
-        """What each worker holds, as a workspace's id and an experiment's."""
+        """The workspace id and experiment id that each worker is running, or None if it is idle."""
         self._config = config
         self._database = database
         self._results = results
@@ -47,7 +47,7 @@ class ExperimentQueue:
         self._claiming = threading.Lock()
 
     def work(self, slot: int) -> None:
-        """One worker, until the server stops. What it leaves unfinished is claimed again."""
+        """A worker's loop, until the server stops. An experiment that it leaves unfinished is claimed again."""
         while not self._stopping.wait(_POLL_SECONDS):
             try:
                 while not self._stopping.is_set() and (experiment := self._claim(slot)):
@@ -85,19 +85,19 @@ class ExperimentQueue:
             if self._stopping.is_set():
                 return
             plan = self._charge_plan(experiment, out)
-            measured = measure(out, plan) if plan else None
+            summary = summarise(out, plan) if plan else None
         except SQLAlchemyError:
             raise
         except Exception as failure:  # Claiming it again would only fail again, and hold a worker for ever.
             _log.warning(
                 "%s cannot go on: %s", experiment.id, failure, exc_info=not isinstance(failure, ToolTraceError)
             )
-            measured, error = None, str(failure) or repr(failure)
+            summary, error = None, str(failure) or repr(failure)
         with self._database.changing(experiment.workspace_id, _ACTOR) as scope:
-            self._store_outcome(scope, scope.get(Experiment, experiment.id), measured, error)
+            self._store_outcome(scope, scope.get(Experiment, experiment.id), summary, error)
 
     def _run(self, experiment: Experiment, out: Path) -> str | None:
-        """Why it could not be run to its end, if so. A child that a signal ended is resumed."""
+        """Runs the sweep, resuming it if a signal ends its process. Returns an error message if it cannot."""
         order = Order.model_validate(experiment.order)
         for _ in range(_ATTEMPTS):
             if _has_ended(out) or not self._should_continue(experiment, out):
@@ -115,7 +115,10 @@ class ExperimentQueue:
         return f"its process was killed {_ATTEMPTS} times"
 
     def _charge_plan(self, experiment: Experiment, out: Path) -> Plan | None:
-        """Its plan, once there is one. Trials not counted when it was queued are charged, and stop it if over quota."""
+        """Charges any planned trials that were not counted yet, and returns the plan if it is written.
+
+        If they exceed a quota, it stores an error, which stops the experiment.
+        """
         if not (plans := read_plans(out)):
             return None
         planned, counted = sum(entry.runs for entry in plans[-1].entries), experiment.progress["planned"]
@@ -145,12 +148,12 @@ class ExperimentQueue:
         return stored.status == "running" and not stored.error and not self._stopping.is_set()
 
     def _store_outcome(
-        self, scope: Scope, experiment: Experiment, measured: Measured | None, error: str | None
+        self, scope: Scope, experiment: Experiment, summary: SummarisedSweep | None, error: str | None
     ) -> None:
-        if measured and not scope.find(Sweep, (sweep := measured.sweep).id):
+        if summary and not scope.find(Sweep, (sweep := summary.sweep).id):
             sweep.label, sweep.folder = experiment.order["task_pack"], experiment.folder
             sweep.created_by = experiment.created_by
-            add_sweep(scope, sweep, measured.tasks)
+            add_sweep(scope, sweep, summary.tasks)
             experiment.sweep_id, experiment.folder = sweep.id, None
             experiment.progress = {
                 "planned": sum(rate["planned"] for rate in sweep.rates),
@@ -173,7 +176,7 @@ def finish(scope: Scope, experiment: Experiment, ending: Ending) -> None:
 
 
 def _has_ended(out: Path) -> bool:
-    """Whether the sweep has come to an end of its own."""
+    """Whether the sweep has written its report without being interrupted."""
     for plan in read_plans(out):
         stop = stored_stop(out, plan)
         return report_path(out, plan.sweep_id).exists() and not (stop and stop.reason == "interrupted")

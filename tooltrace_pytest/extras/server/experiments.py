@@ -1,11 +1,11 @@
 """Queueing and cancelling experiments."""
 
+from tooltrace_pytest.extras.server.audit_and_events import record
 from tooltrace_pytest.extras.server.config import Config
 from tooltrace_pytest.extras.server.database import Scope
 from tooltrace_pytest.extras.server.errors import ApiError
 from tooltrace_pytest.extras.server.experiment_queue import finish
 from tooltrace_pytest.extras.server.experiment_requests import ExperimentRequest, order_for
-from tooltrace_pytest.extras.server.journal import record
 from tooltrace_pytest.extras.server.quotas import charge_runs
 from tooltrace_pytest.extras.server.schemas import Policy
 from tooltrace_pytest.extras.server.subprocesses import Catalogue

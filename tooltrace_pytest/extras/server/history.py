@@ -10,9 +10,9 @@ from sqlalchemy import ColumnElement, delete, func, select, update
 from tooltrace_pytest.api.errors import ToolTraceError
 from tooltrace_pytest.api.text import counted
 from tooltrace_pytest.extras.server.database import Database, Scope
-from tooltrace_pytest.extras.server.measuring import Measured, measure
-from tooltrace_pytest.extras.server.results import Results
+from tooltrace_pytest.extras.server.result_store import ResultStore
 from tooltrace_pytest.extras.server.schemas import Rate
+from tooltrace_pytest.extras.server.sweep_summary import SummarisedSweep, summarise
 from tooltrace_pytest.extras.server.tables import Point, Series, Sweep, TaskPoint
 from tooltrace_pytest.results.bundles.plans import find_plan
 
@@ -20,7 +20,7 @@ _log = logging.getLogger(__name__)
 
 
 def add_sweep(scope: Scope, sweep: Sweep, tasks: Mapping[str, Sequence[TaskPoint]] = {}) -> None:
-    """Store it with its points. `tasks` are by agent."""
+    """Stores the sweep and its history points. `tasks` is keyed by agent."""
     if sweep.problems and not sweep.verdict:  # As 0.1.0 stored or exported it.
         sweep.verdict = {"status": "red", "reasons": sweep.problems}
         sweep.rates = [{**rate, "verdict": sweep.verdict} for rate in sweep.rates]
@@ -47,8 +47,8 @@ def _series_for(scope: Scope, sweep: Sweep, rate: Rate) -> Series:
     )
 
 
-def remove_sweeps(scope: Scope, results: Results, which: ColumnElement[bool]) -> None:
-    """With their points and files, and any series that is left empty."""
+def remove_sweeps(scope: Scope, results: ResultStore, which: ColumnElement[bool]) -> None:
+    """Removes the matching sweeps, their points and files, and any series that is left empty."""
     results.remove(scope, *scope.session.scalars(select(Sweep.folder).where(which)))
     _remove_points(scope, which)
     scope.session.execute(delete(Sweep).where(which))
@@ -65,7 +65,7 @@ def _remove_points(scope: Scope, which: ColumnElement[bool]) -> None:
         session.execute(change.where(Series.id == series_id))
 
 
-def index_older_sweeps(database: Database, results: Results, is_stopping: Callable[[], bool] = bool) -> None:
+def index_older_sweeps(database: Database, results: ResultStore, is_stopping: Callable[[], bool] = bool) -> None:
     """Read the files of the sweeps that 0.1.0 stored, for their verdicts, models, costs and tasks.
 
     Each is committed alone. One whose files cannot be read keeps its figures, and is tried again at the next start.
@@ -78,20 +78,20 @@ def index_older_sweeps(database: Database, results: Results, is_stopping: Callab
     for workspace_id, sweep_id, folder in older:
         if is_stopping():
             return
-        measured = _measured(results, folder, sweep_id) if folder else None
+        summary = _summarised(results, folder, sweep_id) if folder else None
         with database.changing(workspace_id, "(server)") as scope:
             _remove_points(scope, Sweep.id == sweep_id)
             sweep = scope.get(Sweep, sweep_id)
-            if measured:
-                found = measured.sweep
+            if summary:
+                found = summary.sweep
                 sweep.rates, sweep.problems, sweep.verdict = found.rates, found.problems, found.verdict
-            add_sweep(scope, sweep, measured.tasks if measured else {})
-            sweep.is_indexed = bool(measured) or not folder
+            add_sweep(scope, sweep, summary.tasks if summary else {})
+            sweep.is_indexed = bool(summary) or not folder
 
 
-def _measured(results: Results, folder: str, sweep_id: str) -> Measured | None:
+def _summarised(results: ResultStore, folder: str, sweep_id: str) -> SummarisedSweep | None:
     try:
-        return measure(results.path(folder), find_plan(results.path(folder), sweep_id))
+        return summarise(results.path(folder), find_plan(results.path(folder), sweep_id))
     except (ToolTraceError, OSError, ArithmeticError, ValueError) as error:
         _log.warning("cannot read the files of sweep %s: %s", sweep_id, error)
         return None

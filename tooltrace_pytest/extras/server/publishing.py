@@ -9,11 +9,11 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from tooltrace_pytest.api.text import did_you_mean, one_line
+from tooltrace_pytest.extras.server.audit_and_events import record
 from tooltrace_pytest.extras.server.database import Scope
 from tooltrace_pytest.extras.server.errors import as_bad_request
-from tooltrace_pytest.extras.server.journal import record
-from tooltrace_pytest.extras.server.names import Label, Name
-from tooltrace_pytest.extras.server.results import Results
+from tooltrace_pytest.extras.server.name_rules import Label, Name
+from tooltrace_pytest.extras.server.result_store import ResultStore
 from tooltrace_pytest.extras.server.schemas import BaselineProposal, Input
 from tooltrace_pytest.extras.server.tables import Baseline
 from tooltrace_pytest.host.facts import timestamp
@@ -39,8 +39,8 @@ class Draft(NamedTuple):
 
 
 @contextmanager
-def from_sweep(name: str, folder: Path, results: Results) -> Iterator[Draft]:
-    """Its replies last as long as the block."""
+def from_sweep(name: str, folder: Path, results: ResultStore) -> Iterator[Draft]:
+    """A draft from a stored sweep. Its replies file is removed when the block ends."""
     with results.scratch() as scratch:
         with as_bad_request(folder, scratch):
             sides = load_sides(str(folder), folder, with_recordings=True)
@@ -48,7 +48,7 @@ def from_sweep(name: str, folder: Path, results: Results) -> Iterator[Draft]:
         yield draft
 
 
-def from_sides(name: str, sides: Sequence[Side], results: Results) -> Baseline:
+def from_sides(name: str, sides: Sequence[Side], results: ResultStore) -> Baseline:
     """Written as `tooltrace baseline` would, and refused where that would be."""
     with results.scratch() as scratch, as_bad_request(scratch):
         baseline_path(name, Path())
@@ -59,11 +59,11 @@ def from_sides(name: str, sides: Sequence[Side], results: Results) -> Baseline:
     return Baseline(id=name, content=content, agent=one_line(agents, 200), tasks=len(tasks), runs=runs)
 
 
-def from_file(name: str, content: bytes, results: Results) -> Baseline:
+def from_file(name: str, content: bytes, results: ResultStore) -> Baseline:
     return from_sides(name, sides_in(content, results), results)
 
 
-def sides_in(content: bytes, results: Results) -> list[Side]:
+def sides_in(content: bytes, results: ResultStore) -> list[Side]:
     with results.scratch() as scratch, as_bad_request(scratch):
         (file := scratch / BASELINE_FILE).write_bytes(content)
         return read_baseline(file)
@@ -76,14 +76,14 @@ def proposal_of(baseline: Baseline) -> BaselineProposal:
     )
 
 
-def keep_replies(results: Results, file: Path) -> str:
-    """Moves it among the results, and returns the name of its folder."""
+def store_replies(results: ResultStore, file: Path) -> str:
+    """Moves the file into the result store, and returns the name of its new folder."""
     results.path(name := results.new_name()).mkdir()
     file.rename(results.path(name) / REPLIES_FILE)
     return name
 
 
-def publish(scope: Scope, results: Results, baseline: Baseline, author: str) -> None:
+def publish(scope: Scope, results: ResultStore, baseline: Baseline, author: str) -> None:
     """Replaces any baseline of that name."""
     if old := scope.find(Baseline, baseline.id):
         results.remove(scope, old.replies)
@@ -92,5 +92,5 @@ def publish(scope: Scope, results: Results, baseline: Baseline, author: str) -> 
     scope.session.merge(baseline)
 
 
-def hint_for(scope: Scope, name: str) -> str:
+def similar_name_hint(scope: Scope, name: str) -> str:
     return did_you_mean(name, scope.session.scalars(select(Baseline.id).limit(1000)))

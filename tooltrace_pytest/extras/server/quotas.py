@@ -48,7 +48,7 @@ def require_quota(scope: Scope, **wanted: int) -> Quota:
 
 
 def charge_runs(scope: Scope, trials: int) -> None:
-    """The size of the results is not known yet, so the store only must not be full."""
+    """Counts the trials, or raises 429. The results' size is not known yet, so storage need only have some room."""
     require_quota(scope, runs=trials, runs_per_day=trials, storage_bytes=1)
     count_runs(scope, trials)
 

@@ -14,7 +14,7 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from tooltrace_pytest.api.text import counted, percent, printable
-from tooltrace_pytest.extras.server import forgery
+from tooltrace_pytest.extras.server import csrf
 from tooltrace_pytest.extras.server.accounts import COOKIE
 from tooltrace_pytest.extras.server.errors import ApiError
 from tooltrace_pytest.extras.server.rights import RIGHTS
@@ -23,15 +23,15 @@ from tooltrace_pytest.results.headline import dollars
 _TITLES = {403: "Not allowed", 404: "Not here", 409: "Not done", 429: "Over a limit", 500: "Failed", 503: "Try again"}
 
 
-def root_of(request: Request) -> str:
-    """The way from this page to the site's first."""
+def relative_root(request: Request) -> str:
+    """The relative URL of the site's root."""
     return "../" * (request.scope["raw_path"].count(b"/") - 1) or "./"
 
 
 def render(
     request: Request, template: str, status: int = 200, headers: Mapping[str, str] | None = None, **values: object
 ) -> Response:
-    user, root = getattr(request.state, "user", None), root_of(request)
+    user, root = getattr(request.state, "user", None), relative_root(request)
 
     def link(path: str = "", **query: object) -> str:
         given = {name: value for name, value in query.items() if value}
@@ -49,16 +49,16 @@ def render(
         "rights": RIGHTS[user.role] if user else (),
         "link": link,
         "viewer_link": viewer_link,
-        "form_key": forgery.new_key(request.cookies[COOKIE]) if user and COOKIE in request.cookies else "",
+        "form_key": csrf.new_form_key(request.cookies[COOKIE]) if user and COOKIE in request.cookies else "",
         "style": _style(),
     }
     page = _templates().get_template(f"{template}.html").render(common | values)
-    return HTMLResponse(page, status, {"Content-Security-Policy": _policy(), **(headers or {})})
+    return HTMLResponse(page, status, {"Content-Security-Policy": _content_security_policy(), **(headers or {})})
 
 
 def redirect(request: Request, path: str) -> Response:
-    """`path` is from the site's first page, and is already quoted."""
-    return RedirectResponse(root_of(request) + path, 303)
+    """`path` is relative to the site's root, and is already quoted."""
+    return RedirectResponse(relative_root(request) + path, 303)
 
 
 def error_page(request: Request, error: ApiError) -> Response:
@@ -68,7 +68,7 @@ def error_page(request: Request, error: ApiError) -> Response:
 
 @cache
 def _style() -> str:
-    """Our rules, in the viewer's colours and type."""
+    """The site's CSS, after the viewer's variables for colours and fonts."""
     viewer = (files("tooltrace_pytest.reports.viewer") / "assets/base.css").read_text("utf-8")
     return "\n".join(
         [*re.findall(r"(?s):root \{.*?\}", viewer)[:1], (files(__package__) / "templates/site.css").read_text("utf-8")]
@@ -76,7 +76,7 @@ def _style() -> str:
 
 
 @cache
-def _policy() -> str:
+def _content_security_policy() -> str:
     digest = base64.b64encode(hashlib.sha256(_style().encode()).digest()).decode()
     return (
         f"default-src 'none'; style-src 'sha256-{digest}'; img-src data:; form-action 'self'; base-uri 'none'; "

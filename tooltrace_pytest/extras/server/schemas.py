@@ -6,13 +6,13 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field, JsonValue
 
-from tooltrace_pytest.extras.server.names import Commit, Label, Name, UserName
+from tooltrace_pytest.extras.server.name_rules import Commit, Label, Name, UserName
 from tooltrace_pytest.extras.server.rights import Role
 from tooltrace_pytest.results.sweep_report import BuildVerdict
 
-Words = Annotated[str, Field(min_length=1, max_length=200)]
+ShortText = Annotated[str, Field(min_length=1, max_length=200)]
 Count = Annotated[int, Field(ge=0, le=2**53)]
-Share = Annotated[float, Field(ge=0, le=1)]
+Proportion = Annotated[float, Field(ge=0, le=1)]
 
 NetworkMode = Literal["offline", "online"]
 Unfinished = Literal["queued", "running", "cancelling"]
@@ -22,23 +22,23 @@ DeliveryStatus = Literal["pending", "delivered", "failed"]
 UNFINISHED = get_args(Unfinished)
 
 
-def moment(at: datetime) -> str:
+def utc_timestamp(at: datetime) -> str:
     return at.astimezone(UTC).isoformat(timespec="microseconds")
 
 
 def _normalised(text: str) -> str:
     try:
-        return moment(datetime.fromisoformat(text))
+        return utc_timestamp(datetime.fromisoformat(text))
     except OverflowError as error:
         raise ValueError(error) from None
 
 
-Moment = Annotated[str, AfterValidator(_normalised), Field(json_schema_extra={"format": "date-time"})]
+Timestamp = Annotated[str, AfterValidator(_normalised), Field(json_schema_extra={"format": "date-time"})]
 """Normalised to UTC and microseconds, so that timestamps sort as text."""
 
 
 def from_now(**offset: float) -> str:
-    return moment(datetime.now(UTC) + timedelta(**offset))
+    return utc_timestamp(datetime.now(UTC) + timedelta(**offset))
 
 
 class Input(BaseModel):
@@ -56,10 +56,10 @@ class View(BaseModel):
 
 
 class Policy(Input):
-    allowed_providers: list[Words] = ["*"]
-    allowed_models: list[Words] = ["*"]
-    allowed_tools: list[Words] = ["*"]
-    allowed_task_packs: list[Words] = ["*"]
+    allowed_providers: list[ShortText] = ["*"]
+    allowed_models: list[ShortText] = ["*"]
+    allowed_tools: list[ShortText] = ["*"]
+    allowed_task_packs: list[ShortText] = ["*"]
     network_modes: list[NetworkMode] = ["offline"]
     max_runs_per_day: Count = 1000
     publication_requires_approval: bool = True
@@ -73,8 +73,8 @@ class QuotaLimits(Input):
 class UserView(View):
     id: UserName
     role: Role
-    created_at: Moment
-    token_expires_at: Moment | None
+    created_at: Timestamp
+    token_expires_at: Timestamp | None
 
 
 class Order(BaseModel):
@@ -105,8 +105,8 @@ class ExperimentView(View):
     sweep_id: Name | None
     error: str | None
     created_by: UserName
-    created_at: Moment
-    finished_at: Moment | None
+    created_at: Timestamp
+    finished_at: Timestamp | None
 
 
 class Rate(View):
@@ -121,9 +121,9 @@ class Rate(View):
     n: Count
     passed: Count
     errored: Count
-    rate: Share | None
-    ci_low: Share | None
-    ci_high: Share | None
+    rate: Proportion | None
+    ci_low: Proportion | None
+    ci_high: Proportion | None
     model: str | None = Field(default=None, description="The one in its config, or else those that answered.")
     answered_by: list[str] = Field(default=[], description="The models that answered, as their providers name them.")
     cost_per_trial: Annotated[float, Field(ge=0, le=1e60)] | None = None
@@ -143,9 +143,9 @@ class SweepView(View):
     verdict: BuildVerdict | None = Field(default=None, description="Null if its files hold none.")
     commit: Commit | None = None
     has_files: bool
-    ran_at: Moment
+    ran_at: Timestamp
     created_by: UserName
-    created_at: Moment
+    created_at: Timestamp
 
 
 class BaselineView(View):
@@ -155,14 +155,14 @@ class BaselineView(View):
     runs: Count
     has_replies: bool = False
     created_by: UserName
-    created_at: Moment
+    created_at: Timestamp
 
 
 class Review(BaseModel):
     reviewer: UserName
     recommend: bool
     comment: str
-    at: Moment
+    at: Timestamp
 
 
 class TaskProposal(Input):
@@ -180,16 +180,16 @@ class BaselineProposal(BaseModel):
 
 class ApprovalView(View):
     request_id: Name = Field(validation_alias=AliasChoices("request_id", "id"))
-    action: Words
+    action: ShortText
     # Always read as the first, so that no key is dropped. The others describe the server's own two actions.
     payload: dict[str, JsonValue] | TaskProposal | BaselineProposal = Field(union_mode="left_to_right")
     status: Literal["pending", "approved", "rejected", "superseded"]
     superseded_by: Name | None = Field(default=None, description="The newer request that was approved in its place.")
     reviews: list[Review]
     created_by: UserName
-    created_at: Moment
+    created_at: Timestamp
     decided_by: UserName | None
-    decided_at: Moment | None
+    decided_at: Timestamp | None
 
 
 class AuditView(View):

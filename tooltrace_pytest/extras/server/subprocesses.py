@@ -15,14 +15,14 @@ from tooltrace_pytest.host.processes import ProcessTree
 
 _GRACE_SECONDS = 20
 TESTS = "tests"
-"""In an order, in place of an agent: Python tasks call their own."""
+"""An order's agent when none is named, since Python tasks call their own."""
 
 Catalogue = Mapping[str, list[OfferedTask]]
-"""By the operator's name for each pack."""
+"""Each offered pack's tasks, keyed by the operator's name for the pack."""
 
 
 class TooltraceProcess(ProcessTree):
-    """A command on one of the packs. By its `owner`, a restarted server finds whatever is left of it."""
+    """A command on one of the packs. `owner` marks its processes, so that a restarted server can end them."""
 
     def __init__(
         self, config: Config, command: list[str], pack: PackOffer, options: Mapping[str, object], owner: Path

@@ -1,4 +1,4 @@
-"""Which of a results folder's files an upload is. The command and the server choose alike."""
+"""Choosing a sweep and its files in a results folder. `tooltrace upload` and the server share this."""
 
 import os
 from pathlib import Path
@@ -8,14 +8,14 @@ from tooltrace_pytest.results.sweep_report import report_path
 
 
 def chosen_plan(folder: Path, sweep_id: str | None) -> Plan:
-    """The one named, or the latest. A shard, an experiment or one trial run again only if there is no other."""
+    """The plan named, or else the latest. Shards, experiments and single-trial reruns come last."""
     if sweep_id:
         return find_plan(folder, sweep_id)
     return max(read_plans(folder), key=lambda plan: (not plan.shard, plan.is_ordinary, plan.created_at))
 
 
-def own_files(folder: Path, plan: Plan) -> list[str]:
-    """The names of its plan, report and bundles, as far as they are there."""
+def files_of_sweep(folder: Path, plan: Plan) -> list[str]:
+    """The names of those of the sweep's plan, report and bundles that exist."""
     names = {entry.bundle_name(index) for entry in plan.entries for index in range(entry.runs + entry.confirmations)}
     names |= {plan_path(folder, plan.sweep_id).name, report_path(folder, plan.sweep_id).name}
     return sorted(names & set(os.listdir(folder)))

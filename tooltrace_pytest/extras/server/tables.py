@@ -41,45 +41,45 @@ class Workspace(Base):
     audit_head: Mapped[str] = mapped_column(default="")
 
 
-class Owned(Base):
-    """A `Scope` sees only its own workspace's rows."""
+class WorkspaceRow(Base):
+    """A row that belongs to a workspace. A `Scope` sees only its own workspace's."""
 
     __abstract__ = True
     workspace_id: Mapped[str] = mapped_column(ForeignKey("workspaces.id"), primary_key=True, sort_order=-2)
 
 
-class Named(Owned):
+class RowWithId(WorkspaceRow):
     __abstract__ = True
     id: Mapped[str] = mapped_column(primary_key=True, sort_order=-1)
     created_at: Mapped[str] = mapped_column(default=timestamp)
 
 
-class User(Named):
+class User(RowWithId):
     __tablename__ = "users"
     role: Mapped[Role] = mapped_column(Text)
     token_hash: Mapped[str | None] = mapped_column(unique=True)
     token_expires_at: Mapped[str | None]
 
 
-class SignIn(Named):
-    """A browser's session, whose id is its cookie's hash. It ends with the token that it was traded for."""
+class SignIn(RowWithId):
+    """A browser's session, whose id is its cookie's hash. It ends with the token that was used to sign in."""
 
     __tablename__ = "sign_ins"
     token_hash: Mapped[str]
     expires_at: Mapped[str]
 
 
-class UsedForm(Named):
+class UsedForm(RowWithId):
     """A form that has been acted on. Sending it again only leads to the same page."""
 
     __tablename__ = "used_forms"
     __table_args__ = (Index("ix_used_forms_by_age", "workspace_id", "created_at"),)
     location: Mapped[str]
     salt: Mapped[str]
-    """With the browser's cookie, which the server does not keep, it gives any token that the form issued."""
+    """A token that the form issued is derived from this and the browser's cookie, which is not stored."""
 
 
-class Experiment(Named):
+class Experiment(RowWithId):
     __tablename__ = "experiments"
     __table_args__ = (Index("ix_experiments_by_age", "workspace_id", "created_at"),)
     status: Mapped[str] = mapped_column(index=True)
@@ -92,7 +92,7 @@ class Experiment(Named):
     finished_at: Mapped[str | None]
 
 
-class Sweep(Named):
+class Sweep(RowWithId):
     __tablename__ = "sweeps"
     __table_args__ = (Index("ix_sweeps_by_age", "workspace_id", "created_at"),)
     label: Mapped[str]
@@ -113,8 +113,8 @@ class Sweep(Named):
         return self.folder is not None
 
 
-class Series(Owned):
-    """The sweeps whose rates compare: those of one label, agent and model."""
+class Series(WorkspaceRow):
+    """The sweeps of one label, agent and model, whose rates are comparable."""
 
     __tablename__ = "series"
     __table_args__ = (Index("ix_series_by_age", "workspace_id", "last_ran_at"),)
@@ -125,15 +125,15 @@ class Series(Owned):
     last_ran_at: Mapped[str]
 
 
-def _goes_with_its_sweep() -> ForeignKeyConstraint:
+def _sweep_foreign_key() -> ForeignKeyConstraint:
     return ForeignKeyConstraint(["workspace_id", "sweep_id"], ["sweeps.workspace_id", "sweeps.id"], ondelete="CASCADE")
 
 
-class Point(Owned):
+class Point(WorkspaceRow):
     """One agent's part of a sweep. It repeats what the history shows, so that a page need not read the sweep."""
 
     __tablename__ = "points"
-    __table_args__ = (_goes_with_its_sweep(), Index("ix_points_by_series", "workspace_id", "series_id", "ran_at"))
+    __table_args__ = (_sweep_foreign_key(), Index("ix_points_by_series", "workspace_id", "series_id", "ran_at"))
     sweep_id: Mapped[str] = mapped_column(primary_key=True)
     series_id: Mapped[str] = mapped_column(primary_key=True)
     ran_at: Mapped[str]
@@ -142,12 +142,12 @@ class Point(Owned):
     rate: Mapped[dict[str, Any]]
 
 
-class TaskPoint(Owned):
+class TaskPoint(WorkspaceRow):
     """One task's part of a point."""
 
     __tablename__ = "task_points"
     __table_args__ = (
-        _goes_with_its_sweep(),
+        _sweep_foreign_key(),
         Index("ix_task_points_by_task", "workspace_id", "series_id", "task_id", "ran_at", "passed"),
     )
     sweep_id: Mapped[str] = mapped_column(primary_key=True)
@@ -161,7 +161,7 @@ class TaskPoint(Owned):
     cost_per_trial: Mapped[float | None] = mapped_column(Double)
 
 
-class HoldsReplies(Named):
+class RowWithReplies(RowWithId):
     __abstract__ = True
     replies: Mapped[str | None]
     """The folder, among the results, of a baseline's recorded replies."""
@@ -172,7 +172,7 @@ class HoldsReplies(Named):
         return self.replies is not None
 
 
-class Baseline(HoldsReplies):
+class Baseline(RowWithReplies):
     __tablename__ = "baselines"
     agent: Mapped[str]
     tasks: Mapped[int]
@@ -181,7 +181,7 @@ class Baseline(HoldsReplies):
     created_by: Mapped[str]
 
 
-class Approval(HoldsReplies):
+class Approval(RowWithReplies):
     __tablename__ = "approvals"
     action: Mapped[str]
     payload: Mapped[dict[str, Any]]
@@ -195,14 +195,14 @@ class Approval(HoldsReplies):
     superseded_by: Mapped[str | None]
 
 
-class Webhook(Named):
+class Webhook(RowWithId):
     """A subscription. Its id is the name of one of the operator's targets."""
 
     __tablename__ = "webhooks"
     events: Mapped[list[Any]]
 
 
-class Delivery(Named):
+class Delivery(RowWithId):
     __tablename__ = "deliveries"
     __table_args__ = (
         ForeignKeyConstraint(
@@ -217,7 +217,7 @@ class Delivery(Named):
     last_answer: Mapped[str | None]
 
 
-class Event(Owned):
+class Event(WorkspaceRow):
     __tablename__ = "events"
     seq: Mapped[int] = mapped_column(primary_key=True)
     type: Mapped[str]
@@ -225,7 +225,7 @@ class Event(Owned):
     at: Mapped[str]
 
 
-class AuditEntry(Owned):
+class AuditEntry(WorkspaceRow):
     __tablename__ = "audit_entries"
     seq: Mapped[int] = mapped_column(primary_key=True)
     at: Mapped[str]

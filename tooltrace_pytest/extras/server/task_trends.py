@@ -1,4 +1,4 @@
-"""What a task's recent sweeps say of it. This describes them; only a gate accuses a task."""
+"""Classifying a task by its recent sweeps. This is only a description, and fails no build."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -8,7 +8,7 @@ from tooltrace_pytest.extras.server.tables import TaskPoint
 from tooltrace_pytest.results.stats.exact import Counts, fisher_p
 
 State = Literal["broke", "worse", "failing", "flaky", "passing", "not measured"]
-"""The gravest first."""
+"""The most serious first."""
 _ALPHA = 0.05
 
 
@@ -38,7 +38,7 @@ def trend_of(points: Sequence[TaskPoint]) -> Trend:
 def _last_change(points: Sequence[TaskPoint]) -> tuple[int, bool]:
     """Where the rate last moved beyond chance, and whether it fell. Else 0.
 
-    Each place is tested both ways, and they share one chance of a false alarm.
+    Each split is tested in both directions, with a Bonferroni correction over all the tests.
     """
     tests = []
     for start in range(1, len(points)):

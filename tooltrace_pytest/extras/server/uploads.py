@@ -7,14 +7,14 @@ from sqlalchemy import select
 
 from tooltrace_pytest.api.errors import ToolTraceError
 from tooltrace_pytest.api.text import did_you_mean
+from tooltrace_pytest.extras.server.audit_and_events import record
 from tooltrace_pytest.extras.server.database import Scope
 from tooltrace_pytest.extras.server.errors import ApiError
 from tooltrace_pytest.extras.server.history import add_sweep, remove_sweeps
-from tooltrace_pytest.extras.server.journal import record
-from tooltrace_pytest.extras.server.measuring import Measured
 from tooltrace_pytest.extras.server.quotas import require_quota
-from tooltrace_pytest.extras.server.results import Results
+from tooltrace_pytest.extras.server.result_store import ResultStore
 from tooltrace_pytest.extras.server.schemas import SweepView
+from tooltrace_pytest.extras.server.sweep_summary import SummarisedSweep
 from tooltrace_pytest.extras.server.tables import Series, Sweep
 from tooltrace_pytest.results.bundles.plans import find_plan
 from tooltrace_pytest.results.bundles.store import MANIFEST
@@ -29,13 +29,13 @@ class UploadedSweep(SweepView):
 
 
 def store_sweep(
-    scope: Scope, results: Results, measured: Measured, folder: Path, label: str | None, commit: str | None
+    scope: Scope, results: ResultStore, summary: SummarisedSweep, folder: Path, label: str | None, commit: str | None
 ) -> UploadedSweep:
-    """Takes `folder` over. A sweep that is stored is replaced only by its own files, or by itself once resumed."""
-    sweep, notes = measured.sweep, []
+    """Moves `folder` into the store. It may replace an imported sweep that has no files, or one since resumed."""
+    sweep, notes = summary.sweep, []
     if known := scope.find(Sweep, sweep.id):
         if known.folder:
-            _require_resumed(known, results.path(known.folder), sweep, folder)
+            _require_resumed_from_stored(known, results.path(known.folder), sweep, folder)
             notes.append("it replaces the unfinished upload of this sweep")
         label, commit = label or known.label, commit or known.commit
     notes += _notes_on_label(scope, label)
@@ -44,14 +44,14 @@ def store_sweep(
     sweep.label, sweep.commit = label or DEFAULT_LABEL, commit or sweep.commit
     sweep.created_by, sweep.folder = scope.actor, results.new_name()
     require_quota(scope, storage_bytes=sweep.bytes)
-    add_sweep(scope, sweep, measured.tasks)
+    add_sweep(scope, sweep, summary.tasks)
     record(scope, "sweep.uploaded", sweep.id, f"{sweep.bytes} bytes" + ", in place of an earlier upload" * bool(known))
     folder.rename(results.path(sweep.folder))
     return UploadedSweep.model_validate(sweep).model_copy(update={"notes": notes})
 
 
-def _require_resumed(known: Sweep, stored: Path, sweep: Sweep, folder: Path) -> None:
-    """No upload may change or drop a trial that was measured, so none can turn a red sweep green by that."""
+def _require_resumed_from_stored(known: Sweep, stored: Path, sweep: Sweep, folder: Path) -> None:
+    """Raises 409 unless the upload continues the stored sweep, with every measured trial unchanged."""
     refusal = f"sweep {sweep.id} is already stored"
     try:
         old, new = find_plan(stored, sweep.id), find_plan(folder, sweep.id)

@@ -54,7 +54,7 @@ class WebhookSender:
             return await asyncio.gather(*(self._send(http, delivery) for delivery in due))
 
     async def _send(self, http: aiohttp.ClientSession, delivery: Delivery) -> int | str:
-        """The answer's status, or why there was none. Never its body or the URL, which callers may not see."""
+        """The response's status, or why there was none. Never its body or the URL, which callers may not see."""
         if not (target := offered(self._targets, delivery.workspace_id).get(delivery.webhook_id)):
             return "the operator has withdrawn this target"
         now = str(int(time.time()))

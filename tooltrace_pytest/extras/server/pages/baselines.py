@@ -8,7 +8,7 @@ from tooltrace_pytest.extras.server import approvals, publishing
 from tooltrace_pytest.extras.server.access_control import Caller, Server, needs, page_router
 from tooltrace_pytest.extras.server.approvals import Advice
 from tooltrace_pytest.extras.server.database import Scope
-from tooltrace_pytest.extras.server.pages.comparisons import compared
+from tooltrace_pytest.extras.server.pages.comparisons import compare_for_page
 from tooltrace_pytest.extras.server.pages.forms import Form
 from tooltrace_pytest.extras.server.pages.paging import ROWS, Offset, page_of
 from tooltrace_pytest.extras.server.pages.viewer import recent_sweeps
@@ -40,11 +40,11 @@ def record_baseline(form: Form, server: Server) -> Response:
     source = form.read(FromSweep)
     with publishing.from_sweep(source.name, folder_of(source.sweep_id, form.caller, server), server.results) as draft:
 
-        def offer(scope: Scope, _: object) -> str:
-            request_id = approvals.offer_baseline(scope, server.results, draft).request_id
+        def publish(scope: Scope, _: object) -> str:
+            request_id = approvals.publish_or_request(scope, server.results, draft).request_id
             return f"approvals/{request_id}" if request_id else f"baselines/{source.name}"
 
-        return form.once(offer)
+        return form.once(publish)
 
 
 @router.get("/baselines/{name:path}", **needs(Right.READ))
@@ -52,12 +52,17 @@ def one_baseline(name: str, request: Request, caller: Caller, server: Server) ->
     if not (name := name.rstrip("/")):
         return redirect(request, "baselines")
     with caller.reading() as scope:
-        if (waiting := approvals.waiting_for(scope, name)) and not scope.find(Baseline, name):
+        if (waiting := approvals.pending_requests(scope, name)) and not scope.find(Baseline, name):
             return redirect(request, f"approvals/{waiting[0].id}")
-        baseline = approvals.published(scope, name)
+        baseline = approvals.published_baseline(scope, name)
         sides = publishing.sides_in(baseline.content.encode(), server.results)
         return render(
-            request, "baseline", baseline=baseline, sides=sides, waiting=waiting, stored=_stored(scope, sides)
+            request,
+            "baseline",
+            baseline=baseline,
+            sides=sides,
+            waiting=waiting,
+            stored=_viewable_sweep_ids(scope, sides),
         )
 
 
@@ -75,8 +80,8 @@ def one_approval(request_id: str, request: Request, caller: Caller, server: Serv
         new = publishing.sides_in(approval.baseline.encode(), server.results) if approval.baseline else []
         current = scope.find(Baseline, name) if new else None
         old = publishing.sides_in(current.content.encode(), server.results) if current else []
-        others = [each for each in approvals.waiting_for(scope, name) if each.id != approval.id] if new else []
-        stored = _stored(scope, new)
+        others = [each for each in approvals.pending_requests(scope, name) if each.id != approval.id] if new else []
+        stored = _viewable_sweep_ids(scope, new)
     return render(
         request,
         "approval",
@@ -85,7 +90,7 @@ def one_approval(request_id: str, request: Request, caller: Caller, server: Serv
         details=approval.payload.get("yaml") or json.dumps(approval.payload, indent=2, ensure_ascii=False),
         sides=new,
         stored=stored,
-        comparison=compared(old, new) if old else None,
+        comparison=compare_for_page(old, new) if old else None,
         is_stale=bool(old) and max(side.created_at for side in new) < max(side.created_at for side in old),
         newer=[each for each in others if each.created_at > approval.created_at],
         older=[each for each in others if each.created_at < approval.created_at],
@@ -104,7 +109,7 @@ def decide_approval(request_id: str, form: Form, server: Server) -> Response:
     return form.once(lambda scope, _: f"approvals/{approvals.decide(scope, server.results, request_id, approve).id}")
 
 
-def _stored(scope: Scope, sides: list[Side]) -> set[str]:
-    """Those of their sweeps that can be opened here."""
+def _viewable_sweep_ids(scope: Scope, sides: list[Side]) -> set[str]:
+    """The ids of these sides' sweeps whose files this server has."""
     sweeps = (scope.find(Sweep, side.sweep_id) for side in sides if side.sweep_id and side.sweep_id.isprintable())
     return {sweep.id for sweep in sweeps if sweep and sweep.has_files}

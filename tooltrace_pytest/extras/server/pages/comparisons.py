@@ -10,7 +10,7 @@ from tooltrace_pytest.results.metrics import UNTIMED_METRICS
 from tooltrace_pytest.results.sides import Side, TaskRecord
 from tooltrace_pytest.results.sweep_report import BuildVerdict
 
-_MOST_TASKS = 200
+_MAX_TASKS = 200
 
 
 class TaskPair(NamedTuple):
@@ -34,16 +34,16 @@ class AgentComparison(NamedTuple):
     metrics: list[tuple[str, ...]]
     sections: list[tuple[str, list[str]]]
     tasks: list[TaskPair]
-    """Those that fell most come first."""
+    """The tasks whose rate fell most come first."""
     more_tasks: int
 
 
-class Compared(NamedTuple):
+class PageComparison(NamedTuple):
     verdict: BuildVerdict
     agents: list[AgentComparison]
 
 
-def compared(old: Sequence[Side], new: Sequence[Side]) -> Compared:
+def compare_for_page(old: Sequence[Side], new: Sequence[Side]) -> PageComparison:
     baseline = Baseline(old)
     with as_bad_request():
         whole = baseline.compare(new, UNTIMED_METRICS, common_tasks=True)
@@ -54,6 +54,6 @@ def compared(old: Sequence[Side], new: Sequence[Side]) -> Compared:
         tasks = [TaskPair(name, before.get(name), after.get(name)) for name in sorted({*before, *after})]
         tasks.sort(key=lambda pair: pair.change)
         metrics = [metric_cells(row, each) for row in each.metrics]
-        more = max(0, len(tasks) - _MOST_TASKS)
-        agents.append(AgentComparison(each.agent, title(each), metrics, [*sections(each)], tasks[:_MOST_TASKS], more))
-    return Compared(outcome(whole), agents)
+        more = max(0, len(tasks) - _MAX_TASKS)
+        agents.append(AgentComparison(each.agent, title(each), metrics, [*sections(each)], tasks[:_MAX_TASKS], more))
+    return PageComparison(outcome(whole), agents)

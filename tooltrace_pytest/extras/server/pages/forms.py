@@ -1,4 +1,4 @@
-"""Acting on a form once, however often it is sent."""
+"""Reading a submitted form, and acting on it once however often it is sent."""
 
 import json
 import secrets
@@ -10,12 +10,12 @@ from fastapi import Depends, Request, Response
 from pydantic import BaseModel, ValidationError
 from sqlalchemy import delete
 
-from tooltrace_pytest.extras.server import forgery
+from tooltrace_pytest.extras.server import csrf
 from tooltrace_pytest.extras.server.access_control import Caller
 from tooltrace_pytest.extras.server.accounts import COOKIE, SIGN_IN_HOURS, digest
 from tooltrace_pytest.extras.server.database import Scope
 from tooltrace_pytest.extras.server.errors import ApiError
-from tooltrace_pytest.extras.server.names import problem_in
+from tooltrace_pytest.extras.server.name_rules import validation_message
 from tooltrace_pytest.extras.server.rendering import redirect
 from tooltrace_pytest.extras.server.schemas import from_now
 from tooltrace_pytest.extras.server.tables import UsedForm
@@ -25,7 +25,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 @dataclass(frozen=True)
 class _Form:
-    """One whose sender has passed the guard."""
+    """A submitted form that has passed the access and CSRF checks."""
 
     request: Request
     caller: Caller
@@ -40,16 +40,16 @@ class _Form:
         return self.text(name) == "yes"
 
     def read(self, model: type[Model], **given: object) -> Model:
-        """The fields that the API's own model has, checked as it checks them."""
+        """Validates the form's fields with the API's own input model."""
         try:
             return model.model_validate(
                 {name: text for name in model.model_fields if (text := self.text(name))} | given
             )
         except ValidationError as failure:
-            raise ApiError(400, problem_in(failure.errors())) from None
+            raise ApiError(400, validation_message(failure.errors())) from None
 
     def once(self, act: Callable[[Scope, UsedForm], str]) -> Response:
-        """`act` makes the change, and returns the page to go to. Its key is spent in the same transaction."""
+        """Calls `act` unless this submission was seen before, and redirects to the page that `act` returned."""
         key = digest(json.dumps([self.request.scope["path"], self.fields], sort_keys=True))
         with self.caller.changing() as scope:
             if not (used := scope.find(UsedForm, key)):
@@ -60,9 +60,9 @@ class _Form:
         return redirect(self.request, used.location)
 
 
-def token_from(request: Request, used: UsedForm) -> str:
-    """The token that a form issues. The page that follows can work it out again, and the database alone cannot."""
-    return f"ttk_{forgery.signed(request.cookies.get(COOKIE, ''), 'token', used.salt)}"
+def derived_token(request: Request, used: UsedForm) -> str:
+    """The token that a form issues, derived from the cookie so that the next page can show it without storing it."""
+    return f"ttk_{csrf.sign(request.cookies.get(COOKIE, ''), 'token', used.salt)}"
 
 
 async def _form(request: Request, caller: Caller) -> _Form:

@@ -27,7 +27,7 @@ _TASKS_SHOWN = 100
 router = page_router()
 
 
-class Mark(NamedTuple):
+class ChartPoint(NamedTuple):
     """A point as a chart and a table show it."""
 
     point: Point
@@ -41,10 +41,10 @@ class TaskRow(NamedTuple):
     by_sweep: dict[str, TaskPoint]
 
 
-def _marks(scope: Scope, series: Series, limit: int, offset: int = 0) -> list[Mark]:
+def _chart_points(scope: Scope, series: Series, limit: int, offset: int = 0) -> list[ChartPoint]:
     """Newest first."""
     own = select(Point).where(Point.series_id == series.id).order_by(Point.ran_at.desc())
-    return [Mark(each, Rate(**each.rate)) for each in scope.session.scalars(own.limit(limit).offset(offset))]
+    return [ChartPoint(each, Rate(**each.rate)) for each in scope.session.scalars(own.limit(limit).offset(offset))]
 
 
 def _recent_series(scope: Scope) -> Sequence[Series]:
@@ -68,7 +68,7 @@ def history(
     with caller.reading() as scope:
         newest = matching.order_by(Series.last_ran_at.desc(), Series.id).limit(_SERIES_SHOWN + 1).offset(offset)
         page = page_of(scope.session.scalars(newest).all(), offset, _SERIES_SHOWN)
-        marks = {series.id: _marks(scope, series, _RECENT) for series in page.rows}
+        marks = {series.id: _chart_points(scope, series, _RECENT) for series in page.rows}
         recent = _recent_series(scope)
         experiments = [
             each for each in scope.newest(Experiment, limit=3) if not each.sweep_id and each.status != "cancelled"
@@ -83,7 +83,7 @@ def history(
 def one_series(series_id: str, request: Request, caller: Caller, offset: Offset = 0) -> Response:
     with caller.reading() as scope:
         series = _series(scope, series_id)
-        page = page_of(_marks(scope, series, ROWS + 1, offset), offset)
+        page = page_of(_chart_points(scope, series, ROWS + 1, offset), offset)
     return render(request, "series", series=series, page=page)
 
 
@@ -91,11 +91,13 @@ def one_series(series_id: str, request: Request, caller: Caller, offset: Offset 
 def tasks(
     request: Request, caller: Caller, series_id: Annotated[str, Query(alias="series")] = "", offset: Offset = 0
 ) -> Response:
-    """Those of the latest series, unless one is named."""
+    """The tasks of the latest series, unless one is named."""
     with caller.reading() as scope:
         choices = _recent_series(scope)
         series = _series(scope, series_id) if series_id else next(iter(choices), None)
-        marks = [each for each in _marks(scope, series, _RECENT)[::-1] if not each.rate.replayed] if series else []
+        marks = (
+            [each for each in _chart_points(scope, series, _RECENT)[::-1] if not each.rate.replayed] if series else []
+        )
         by_task: dict[str, dict[str, TaskPoint]] = defaultdict(dict)
         for mark in marks:
             own = select(TaskPoint).filter_by(sweep_id=mark.point.sweep_id, series_id=mark.point.series_id)
@@ -125,10 +127,10 @@ def task(
             raise ApiError(404, f"no sweep of this series has the task {task_id!r}" + " that far back" * bool(offset))
         recent = [(each, point) for each, point in rows[:_RECENT][::-1] if not point.rate["replayed"]]
         trend = None if offset else trend_of([each for each, _ in recent])
-        turn = []
+        around_change = []
         if trend and trend.since:
             at = [each for each, _ in recent].index(trend.since)
-            turn = [next(point for each, point in recent[:at][::-1] if each.n), recent[at][1]]
+            around_change = [next(point for each, point in recent[:at][::-1] if each.n), recent[at][1]]
         elif (
             trend
             and trend.state == "failing"
@@ -136,9 +138,9 @@ def task(
         ):
             later = own.where(TaskPoint.ran_at > last[0].ran_at, TaskPoint.n > 0).order_by(TaskPoint.ran_at)
             if first := session.execute(later.limit(1)).first():  # It broke before the recent sweeps.
-                trend, turn = Trend("broke", first[0]), [last[1], first[1]]
+                trend, around_change = Trend("broke", first[0]), [last[1], first[1]]
     marks = [
-        Mark(
+        ChartPoint(
             point,
             _rate_of(each, point),
             is_edited=any(each.fingerprint != old.fingerprint for old, _ in rows[at : at + 1]),
@@ -146,7 +148,7 @@ def task(
         for at, (each, point) in enumerate(rows, 1)
     ]
     page = page_of(marks, offset, _TASK_SWEEPS)
-    return render(request, "task", series=series, task_id=task_id, page=page, trend=trend, turn=turn)
+    return render(request, "task", series=series, task_id=task_id, page=page, trend=trend, around_change=around_change)
 
 
 def _rate_of(task: TaskPoint, point: Point) -> Rate:

@@ -14,9 +14,9 @@ class Page(NamedTuple, Generic[T]):
     rows: Sequence[T]
     previous: int | None
     next: int | None
-    """The offsets of the pages beside it."""
+    """The offsets of the previous and next pages."""
 
 
 def page_of(rows: Sequence[T], offset: int, size: int = ROWS) -> Page[T]:
-    """`rows` start at `offset`, and go past the page if there is another."""
+    """`rows` start at `offset`, and number more than `size` if there is a next page."""
     return Page(rows[:size], max(0, offset - size) if offset else None, offset + size if len(rows) > size else None)

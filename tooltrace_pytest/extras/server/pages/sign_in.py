@@ -1,4 +1,4 @@
-"""Trading a token for a cookie, and going on to the page that was asked for."""
+"""Signing in with a token, and signing out."""
 
 import re
 
@@ -10,7 +10,7 @@ from tooltrace_pytest.extras.server.accounts import COOKIE, SIGN_IN_HOURS
 from tooltrace_pytest.extras.server.rendering import redirect, render
 from tooltrace_pytest.extras.server.rights import Right
 
-_OWN_PAGE = re.compile(r"(?:\w[\w.@%+-]*/?)*+(?:\?[\w.~%+=&-]*)?", re.ASCII)
+_RELATIVE_URL = re.compile(r"(?:\w[\w.@%+-]*/?)*+(?:\?[\w.~%+=&-]*)?", re.ASCII)
 router = page_router()
 
 
@@ -24,7 +24,7 @@ def sign_in(request: Request, server: Server, next: str = "") -> Response:
     """The form posts to its own address, so the browser carries a link's fragment through both redirects."""
     if not (cookie := accounts.sign_in(server.database, request.state.form.get("token", [""])[0])):
         return render(request, "sign-in", 401, problem="That token is unknown or has expired.", hours=SIGN_IN_HOURS)
-    response = redirect(request, next if _OWN_PAGE.fullmatch(next) else "")
+    response = redirect(request, next if _RELATIVE_URL.fullmatch(next) else "")
     # With no path, the browser keeps it to the proxy's prefix. Lax lets a link from another site open signed in.
     is_secure = request.scope["scheme"] == "https"
     response.set_cookie(COOKIE, cookie, SIGN_IN_HOURS * 3600, path=None, secure=is_secure, httponly=True)

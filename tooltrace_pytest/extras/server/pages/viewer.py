@@ -8,7 +8,7 @@ from fastapi import Request, Response
 from tooltrace_pytest.extras.server.access_control import Caller, Server, needs, page_router
 from tooltrace_pytest.extras.server.database import Scope
 from tooltrace_pytest.extras.server.errors import ApiError, as_bad_request
-from tooltrace_pytest.extras.server.pages.comparisons import compared
+from tooltrace_pytest.extras.server.pages.comparisons import compare_for_page
 from tooltrace_pytest.extras.server.rendering import redirect, render
 from tooltrace_pytest.extras.server.rights import Right
 from tooltrace_pytest.extras.server.schemas import SweepView
@@ -20,7 +20,7 @@ _SUGGESTED = 100
 router = page_router()
 
 
-class Chosen(NamedTuple):
+class ChosenSweep(NamedTuple):
     sweep: SweepView
     agents: list[str]
     agent: str
@@ -80,14 +80,16 @@ def compare(
         recent = recent_sweeps(scope)
         sweeps = [_sweep(scope, each) for each in asked.values()] if all(asked.values()) else []
     chosen = [_chosen(server, *each) for each in zip(sweeps, (baseline_agent, current_agent), strict=False)]
-    comparison = compared(chosen[0].sides, chosen[1].sides) if chosen else None
+    comparison = compare_for_page(chosen[0].sides, chosen[1].sides) if chosen else None
     sides = dict(zip(asked, chosen, strict=False))
     return render(request, "compare", asked=asked, recent=recent, chosen=sides, comparison=comparison)
 
 
-def _chosen(server: Server, sweep: Sweep, agent: str) -> Chosen:
-    """An agent that it lacks was chosen for the sweep that was there before, so all of its own are taken."""
+def _chosen(server: Server, sweep: Sweep, agent: str) -> ChosenSweep:
+    """Takes all the sweep's agents if it has no `agent`, as when the form still holds another sweep's choice."""
     with as_bad_request(folder := server.results.folder_of(sweep)):
         sides = load_sides(str(folder), folder)
     own = [side for side in sides if side.agent == agent]
-    return Chosen(SweepView.model_validate(sweep), [side.agent for side in sides], agent if own else "", own or sides)
+    return ChosenSweep(
+        SweepView.model_validate(sweep), [side.agent for side in sides], agent if own else "", own or sides
+    )

@@ -6,9 +6,9 @@ from sqlalchemy import select
 from tooltrace_pytest.extras.server import accounts
 from tooltrace_pytest.extras.server.access_control import Caller, needs, page_router
 from tooltrace_pytest.extras.server.accounts import COOKIE, TOKEN_DAYS, Grant, NewUser
+from tooltrace_pytest.extras.server.audit_and_events import audit_log
 from tooltrace_pytest.extras.server.database import Scope
-from tooltrace_pytest.extras.server.journal import audit_log
-from tooltrace_pytest.extras.server.pages.forms import Form, token_from
+from tooltrace_pytest.extras.server.pages.forms import Form, derived_token
 from tooltrace_pytest.extras.server.pages.paging import ROWS, Offset, page_of
 from tooltrace_pytest.extras.server.quotas import quota_of
 from tooltrace_pytest.extras.server.rendering import render
@@ -26,7 +26,9 @@ def list_users(request: Request, caller: Caller, issued: str = "", offset: Offse
     """A new token shows for a moment, and only in the browser that asked for it."""
     with caller.reading() as scope:
         used = scope.find(UsedForm, issued)
-        token = token_from(request, used) if used and used.created_at > from_now(minutes=-_TOKEN_SHOWN_MINUTES) else ""
+        token = (
+            derived_token(request, used) if used and used.created_at > from_now(minutes=-_TOKEN_SHOWN_MINUTES) else ""
+        )
         owner = scope.session.scalar(select(User.id).where(User.token_hash == accounts.digest(token)))
         page = page_of(UserView.each(scope.newest(User, limit=ROWS + 1, offset=offset)), offset)
     roles = {
@@ -57,7 +59,7 @@ def grant_audit(form: Form) -> Response:
 
 def _add(form: Form, new: NewUser | Grant) -> Response:
     def add(scope: Scope, used: UsedForm) -> str:
-        accounts.add_user(scope, new, token_from(form.request, used))
+        accounts.add_user(scope, new, derived_token(form.request, used))
         return f"users?issued={used.id}"
 
     return form.once(add)
@@ -66,9 +68,9 @@ def _add(form: Form, new: NewUser | Grant) -> Response:
 @router.post("/users/{user_id}/token", **needs(Right.ADMINISTER))
 def replace_token(user_id: str, form: Form) -> Response:
     def replace(scope: Scope, used: UsedForm) -> str:
-        issued = accounts.replace_token(scope, user_id, token_from(form.request, used))
+        issued = accounts.replace_token(scope, user_id, derived_token(form.request, used))
         if user_id == scope.actor:
-            accounts.keep_signed_in(scope, form.request.cookies[COOKIE], issued.token)
+            accounts.move_sign_in_to_token(scope, form.request.cookies[COOKIE], issued.token)
         return f"users?issued={used.id}"
 
     return form.once(replace)

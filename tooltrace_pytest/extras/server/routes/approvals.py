@@ -4,12 +4,12 @@ from pydantic import BaseModel, Field, JsonValue, StrictBool
 
 from tooltrace_pytest.extras.server import approvals
 from tooltrace_pytest.extras.server.access_control import Caller, Pagination, Server, guarded_router, needs
-from tooltrace_pytest.extras.server.approvals import ADD_TASK, Advice, ask
+from tooltrace_pytest.extras.server.approvals import ADD_TASK, Advice, create_request
 from tooltrace_pytest.extras.server.errors import ApiError
-from tooltrace_pytest.extras.server.names import Name
+from tooltrace_pytest.extras.server.name_rules import Name
 from tooltrace_pytest.extras.server.publishing import PUBLISH
 from tooltrace_pytest.extras.server.rights import Right
-from tooltrace_pytest.extras.server.schemas import ApprovalView, Input, TaskProposal, Words
+from tooltrace_pytest.extras.server.schemas import ApprovalView, Input, ShortText, TaskProposal
 from tooltrace_pytest.extras.server.tables import Approval
 from tooltrace_pytest.tasks.document import DocumentError, parse_document
 
@@ -18,7 +18,7 @@ router = guarded_router()
 
 class Asking(Input):
     workspace_id: Name
-    action: Words
+    action: ShortText
     payload: dict[str, JsonValue] = Field(default={})
 
 
@@ -36,7 +36,7 @@ def request_approval(asking: Asking, caller: Caller) -> ApprovalView:
     with caller.changing(asking.workspace_id) as scope:
         if asking.action in (PUBLISH, ADD_TASK):
             raise ApiError(400, f"the action {asking.action} is asked for through its own route")
-        return ApprovalView.model_validate(ask(scope, asking.action, asking.payload))
+        return ApprovalView.model_validate(create_request(scope, asking.action, asking.payload))
 
 
 @router.post("/task-proposals", status_code=201, **needs(Right.AUTHOR))
@@ -47,7 +47,7 @@ def propose_task(proposal: TaskProposal, caller: Caller) -> ApprovalView:
     except DocumentError as error:
         raise ApiError(400, f"yaml, line {error.line}: {error}") from None
     with caller.changing() as scope:
-        return ApprovalView.model_validate(ask(scope, ADD_TASK, proposal.model_dump()))
+        return ApprovalView.model_validate(create_request(scope, ADD_TASK, proposal.model_dump()))
 
 
 @router.get("/approvals", **needs(Right.READ))

@@ -7,12 +7,12 @@ from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
-from tooltrace_pytest.extras.server import approvals, bodies, publishing
+from tooltrace_pytest.extras.server import approvals, publishing, request_bodies
 from tooltrace_pytest.extras.server.access_control import Caller, Pagination, Server, guarded_router, needs
 from tooltrace_pytest.extras.server.approvals import Publication
+from tooltrace_pytest.extras.server.audit_and_events import record
 from tooltrace_pytest.extras.server.errors import ApiError
-from tooltrace_pytest.extras.server.journal import record
-from tooltrace_pytest.extras.server.names import Label
+from tooltrace_pytest.extras.server.name_rules import Label
 from tooltrace_pytest.extras.server.publishing import Draft, FromSweep
 from tooltrace_pytest.extras.server.rights import Right
 from tooltrace_pytest.extras.server.routes.sweeps import (
@@ -35,22 +35,24 @@ class Baselines(BaseModel):
     baselines: list[BaselineView]
 
 
-_HELD = {202: {"model": Publication, "description": "Waiting for an admin's approval"}}
+_PENDING_APPROVAL = {202: {"model": Publication, "description": "Waiting for an admin's approval"}}
 _FILE = {"application/json": {"schema": {"$ref": f"#/components/schemas/{BaselineFile.__name__}"}}}
 
 
-@router.put("/baselines/{name:path}", status_code=201, **needs(Right.RUN, answers=_HELD, raw_body=_FILE))
+@router.put("/baselines/{name:path}", status_code=201, **needs(Right.RUN, answers=_PENDING_APPROVAL, raw_body=_FILE))
 async def store_baseline(
     name: Label, request: Request, caller: Caller, server: Server, response: Response
 ) -> Publication:
     """The body is a file that `tooltrace baseline` wrote."""
-    content = await bodies.whole(request, MAX_BASELINE_BYTES)
+    content = await request_bodies.read_all(request, MAX_BASELINE_BYTES)
     baseline = await run_in_threadpool(publishing.from_file, name, content, server.results)
-    return await run_in_threadpool(_offer, Draft(baseline), caller, server, response)
+    return await run_in_threadpool(_publish_or_request, Draft(baseline), caller, server, response)
 
 
 @router.put(
-    "/baseline-archives/{name:path}", status_code=201, **needs(Right.RUN, answers=_HELD, raw_body=TAKES_ARCHIVE)
+    "/baseline-archives/{name:path}",
+    status_code=201,
+    **needs(Right.RUN, answers=_PENDING_APPROVAL, raw_body=TAKES_ARCHIVE),
 )
 async def store_baseline_archive(
     name: Label, request: Request, caller: Caller, server: Server, response: Response
@@ -64,21 +66,21 @@ async def store_baseline_archive(
         if file.stat().st_size > MAX_BASELINE_BYTES:
             raise ApiError(413, f"{BASELINE_FILE} is over the limit of {MAX_BASELINE_BYTES:,} bytes")
         baseline = publishing.from_file(name, file.read_bytes(), server.results)
-        return _offer(Draft(baseline, replies if replies.exists() else None), caller, server, response)
+        return _publish_or_request(Draft(baseline, replies if replies.exists() else None), caller, server, response)
 
     return await with_unpacked_body(request, server, store)
 
 
-@router.post("/baselines", status_code=201, **needs(Right.RUN, answers=_HELD))
+@router.post("/baselines", status_code=201, **needs(Right.RUN, answers=_PENDING_APPROVAL))
 def record_baseline(source: FromSweep, caller: Caller, server: Server, response: Response) -> Publication:
     """From a stored sweep."""
     with publishing.from_sweep(source.name, folder_of(source.sweep_id, caller, server), server.results) as draft:
-        return _offer(draft, caller, server, response)
+        return _publish_or_request(draft, caller, server, response)
 
 
-def _offer(draft: Draft, caller: Caller, server: Server, response: Response) -> Publication:
+def _publish_or_request(draft: Draft, caller: Caller, server: Server, response: Response) -> Publication:
     with caller.changing() as scope:
-        publication = approvals.offer_baseline(scope, server.results, draft)
+        publication = approvals.publish_or_request(scope, server.results, draft)
     response.status_code = 202 if publication.status == "pending" else 201
     return publication
 
@@ -93,7 +95,7 @@ def list_baselines(caller: Caller, paging: Pagination) -> Baselines:
 def get_baseline(name: Label, caller: Caller) -> Response:
     """Its file. While its first request waits for approval, the 404 says so."""
     with caller.reading() as scope:
-        return Response(approvals.published(scope, name).content, media_type="application/json")
+        return Response(approvals.published_baseline(scope, name).content, media_type="application/json")
 
 
 @router.get("/baseline-archives/{name:path}", response_class=Response, **needs(Right.READ, answers=GIVES_ARCHIVE))
@@ -102,7 +104,7 @@ def get_baseline_archive(name: Label, caller: Caller, server: Server) -> Respons
 
     def write(archive: IO[bytes]) -> None:
         with caller.reading() as scope:
-            baseline = approvals.published(scope, name)
+            baseline = approvals.published_baseline(scope, name)
             content = baseline.content
         with server.results.scratch() as scratch:
             (file := scratch / BASELINE_FILE).write_bytes(content.encode())

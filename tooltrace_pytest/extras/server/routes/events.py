@@ -18,7 +18,7 @@ from tooltrace_pytest.extras.server.tables import Event, User
 from tooltrace_pytest.host.facts import timestamp
 
 _POLL_SECONDS = 0.5
-_QUIET_SECONDS = 15
+_KEEPALIVE_SECONDS = 15
 _BATCH = 500
 _DATA = {"type": "string", "contentMediaType": "application/json", "contentSchema": EventView.model_json_schema()}
 _FRAME = {"type": "object", "properties": {"id": {"type": "string"}, "data": _DATA}}
@@ -27,13 +27,13 @@ router = guarded_router()
 
 class EventStream(StreamingResponse):
     media_type = "text/event-stream"
-    when_ended: Callable[[], None]
+    on_close: Callable[[], None]
 
     async def __call__(self, *connection: Any) -> None:
         try:
             await super().__call__(*connection)
         finally:
-            self.when_ended()
+            self.on_close()
 
 
 @router.get(
@@ -55,7 +55,7 @@ async def stream_events(
     start = newest if last_event_id is None else min(last_event_id, newest)
     stream = EventStream(_frames(caller, server, start, follow), headers={"X-Accel-Buffering": "no"})
     server.open_streams[listener] += 1
-    stream.when_ended = lambda: server.open_streams.subtract([listener])
+    stream.on_close = lambda: server.open_streams.subtract([listener])
     return stream
 
 
@@ -70,7 +70,7 @@ async def _frames(caller: Caller, server: Server, seen: int, follow: bool) -> As
             seen, last_sent = events[-1].seq, time.monotonic()
         elif not follow:
             return
-        elif time.monotonic() - last_sent > _QUIET_SECONDS:
+        elif time.monotonic() - last_sent > _KEEPALIVE_SECONDS:
             yield ": still here\n\n"
             last_sent = time.monotonic()
         else:
@@ -83,7 +83,7 @@ def _newest(caller: Caller) -> int:
 
 
 def _after(caller: Caller, seen: int) -> Sequence[Event] | None:
-    """None once the caller's token has ended."""
+    """The next events, or None once the caller's token has been replaced or has expired."""
     with caller.reading() as scope:
         user = scope.find(User, caller.user.id)
         if not user or user.token_hash != caller.user.token_hash or (user.token_expires_at or "") < timestamp():

@@ -7,12 +7,12 @@ from pydantic import BaseModel, Field, StrictBool
 from sqlalchemy import delete, select
 
 from tooltrace_pytest.extras.server.access_control import Caller, Pagination, Server, guarded_router, needs
+from tooltrace_pytest.extras.server.audit_and_events import audit_log, record
 from tooltrace_pytest.extras.server.database import Scope
 from tooltrace_pytest.extras.server.history import remove_sweeps
-from tooltrace_pytest.extras.server.journal import audit_log, record
 from tooltrace_pytest.extras.server.quotas import Quota, quota_of
 from tooltrace_pytest.extras.server.rights import Right
-from tooltrace_pytest.extras.server.schemas import AuditLog, Input, Moment, Policy, QuotaLimits, from_now
+from tooltrace_pytest.extras.server.schemas import AuditLog, Input, Policy, QuotaLimits, Timestamp, from_now
 from tooltrace_pytest.extras.server.tables import Approval, Delivery, Event, Experiment, Sweep
 
 router = guarded_router()
@@ -45,7 +45,7 @@ class Removed(BaseModel):
 
 
 class Removal(BaseModel):
-    before: Moment
+    before: Timestamp
     dry_run: bool
     removed: Removed
 

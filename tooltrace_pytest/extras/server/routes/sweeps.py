@@ -12,16 +12,16 @@ from fastapi.responses import FileResponse, StreamingResponse
 from pydantic import BaseModel
 
 from tooltrace_pytest.api.results import EvalResult
-from tooltrace_pytest.extras.server import archives, bodies
+from tooltrace_pytest.extras.server import archives, request_bodies
 from tooltrace_pytest.extras.server.access_control import Caller, Pagination, Server, guarded_router, needs
+from tooltrace_pytest.extras.server.audit_and_events import record
 from tooltrace_pytest.extras.server.errors import as_bad_request
 from tooltrace_pytest.extras.server.history import remove_sweeps
-from tooltrace_pytest.extras.server.journal import record
-from tooltrace_pytest.extras.server.measuring import measure
-from tooltrace_pytest.extras.server.names import Commit, Label, Name
-from tooltrace_pytest.extras.server.results import take_sweep
+from tooltrace_pytest.extras.server.name_rules import Commit, Label, Name
+from tooltrace_pytest.extras.server.result_store import extract_sweep
 from tooltrace_pytest.extras.server.rights import Right
 from tooltrace_pytest.extras.server.schemas import SweepView
+from tooltrace_pytest.extras.server.sweep_summary import summarise
 from tooltrace_pytest.extras.server.tables import Sweep
 from tooltrace_pytest.extras.server.uploads import UploadedSweep, store_sweep
 from tooltrace_pytest.results.sweep_report import SweepReport, report_path
@@ -48,10 +48,10 @@ def folder_of(sweep_id: str, caller: Caller, server: Server) -> Path:
 
 
 async def with_unpacked_body(request: Request, server: Server, use: Callable[[Path], T]) -> T:
-    """`use` gets the folder, on a thread, and may write beside it."""
+    """Unpacks the request's archive, and calls `use` with the folder on a thread. `use` may write beside it."""
     with server.results.scratch() as received:
         with (archive := received / "archive").open("wb") as file:
-            async for chunk in bodies.chunks(request, server.config.limits.upload_bytes):
+            async for chunk in request_bodies.chunks(request, server.config.limits.upload_bytes):
                 file.write(chunk)
 
         def unpack_and_use() -> T:
@@ -94,9 +94,9 @@ async def upload_sweep(
 
     def store(unpacked: Path) -> UploadedSweep:
         with as_bad_request(unpacked, taken := unpacked.with_name("taken")):
-            measured = measure(taken, take_sweep(unpacked, sweep_id, taken))
+            summary = summarise(taken, extract_sweep(unpacked, sweep_id, taken))
         with caller.changing() as scope:
-            return store_sweep(scope, server.results, measured, taken, label, commit)
+            return store_sweep(scope, server.results, summary, taken, label, commit)
 
     return await with_unpacked_body(request, server, store)
 

@@ -8,11 +8,11 @@ from pydantic import BaseModel, field_validator
 
 from tooltrace_pytest.extras.server import publishing
 from tooltrace_pytest.extras.server.access_control import Caller, Server, guarded_router, needs
+from tooltrace_pytest.extras.server.audit_and_events import all_audit_entries, audit, first_broken_entry, record
 from tooltrace_pytest.extras.server.database import Scope
 from tooltrace_pytest.extras.server.errors import ApiError
 from tooltrace_pytest.extras.server.history import add_sweep
-from tooltrace_pytest.extras.server.journal import audit, first_break, record, whole_chain
-from tooltrace_pytest.extras.server.names import Name
+from tooltrace_pytest.extras.server.name_rules import Name
 from tooltrace_pytest.extras.server.rights import Right
 from tooltrace_pytest.extras.server.schemas import (
     UNFINISHED,
@@ -21,13 +21,13 @@ from tooltrace_pytest.extras.server.schemas import (
     BaselineView,
     Ending,
     ExperimentView,
-    Moment,
     Policy,
     QuotaLimits,
     SweepView,
+    Timestamp,
     UserView,
 )
-from tooltrace_pytest.extras.server.tables import Approval, Baseline, Experiment, Named, Sweep, User
+from tooltrace_pytest.extras.server.tables import Approval, Baseline, Experiment, RowWithId, Sweep, User
 from tooltrace_pytest.host.facts import timestamp
 
 MAX_IMPORT_BYTES = 2**26
@@ -36,7 +36,7 @@ router = guarded_router()
 
 class EndedExperiment(ExperimentView):
     status: Ending
-    finished_at: Moment
+    finished_at: Timestamp
 
 
 class DecidedApproval(ApprovalView):
@@ -44,7 +44,7 @@ class DecidedApproval(ApprovalView):
 
     @field_validator("status", mode="before")
     @classmethod
-    def _as_version_1_has_it(cls, status: object) -> object:
+    def _superseded_as_rejected(cls, status: object) -> object:
         return "rejected" if status == "superseded" else status
 
 
@@ -57,7 +57,7 @@ class Export(BaseModel):
 
     export_version: Literal[1]
     workspace_id: Name
-    exported_at: Moment
+    exported_at: Timestamp
     policy: Policy
     quota_limits: QuotaLimits
     users: list[UserView]
@@ -97,7 +97,7 @@ def export_workspace(caller: Caller) -> Export:
             sweeps=SweepView.each(scope.newest(Sweep)),
             baselines=WholeBaseline.each(scope.newest(Baseline)),
             approvals=DecidedApproval.each(scope.newest(Approval, Approval.status != "pending")),
-            audit=AuditView.each(whole_chain(scope)),
+            audit=AuditView.each(all_audit_entries(scope)),
             audit_head=scope.workspace.audit_head,
         )
 
@@ -105,12 +105,12 @@ def export_workspace(caller: Caller) -> Export:
 @router.post("/import", **needs(Right.ADMINISTER, max_json_bytes=MAX_IMPORT_BYTES))
 def import_workspace(export: Export, caller: Caller, server: Server) -> Imported:
     """Into the caller's workspace. It takes the policy and quotas, and adds the records whose ids are new."""
-    if broken_at := first_break(export.workspace_id, export.audit, export.audit_head):
+    if broken_at := first_broken_entry(export.workspace_id, export.audit, export.audit_head):
         raise ApiError(400, f"the export's audit chain is broken at entry {broken_at}")
     baselines = [publishing.from_file(each.name, each.content.encode(), server.results) for each in export.baselines]
     for baseline, stored in zip(baselines, export.baselines, strict=True):
         baseline.created_by, baseline.created_at = stored.created_by, stored.created_at
-    rows: dict[str, Sequence[Named]] = {
+    rows: dict[str, Sequence[RowWithId]] = {
         "users": [User(**each.model_dump(exclude={"token_expires_at"})) for each in export.users],
         "experiments": [Experiment(**each.model_dump()) for each in export.experiments],
         "sweeps": [Sweep(**each.model_dump(exclude={"has_files"})) for each in export.sweeps],
@@ -128,7 +128,7 @@ def import_workspace(export: Export, caller: Caller, server: Server) -> Imported
     return Imported(added=Added(**added))
 
 
-def _add_if_new(scope: Scope, row: Named) -> bool:
+def _add_if_new(scope: Scope, row: RowWithId) -> bool:
     if scope.find(type(row), row.id):
         return False
     if isinstance(row, Approval) and row.superseded_by:

@@ -8,13 +8,13 @@ from pydantic import AfterValidator, BaseModel, Field, Json
 
 from tooltrace_pytest.api.text import did_you_mean
 from tooltrace_pytest.extras.server.access_control import Caller, Pagination, Server, guarded_router, needs
+from tooltrace_pytest.extras.server.audit_and_events import record
 from tooltrace_pytest.extras.server.config import offered
 from tooltrace_pytest.extras.server.errors import ApiError
 from tooltrace_pytest.extras.server.event_types import EventType, WebhookPayload
-from tooltrace_pytest.extras.server.journal import record
-from tooltrace_pytest.extras.server.names import Name
+from tooltrace_pytest.extras.server.name_rules import Name
 from tooltrace_pytest.extras.server.rights import Right
-from tooltrace_pytest.extras.server.schemas import DeliveryStatus, Input, Moment, View, Words
+from tooltrace_pytest.extras.server.schemas import DeliveryStatus, Input, ShortText, Timestamp, View
 from tooltrace_pytest.extras.server.tables import Delivery, Webhook
 
 router = guarded_router()
@@ -22,7 +22,7 @@ outgoing = APIRouter()
 """Only describes the call that the server makes."""
 
 
-def _matching_something(pattern: str) -> str:
+def _matches_an_event_type(pattern: str) -> str:
     if not any(fnmatchcase(kind, pattern) for kind in get_args(EventType)):
         raise ValueError(f"no type of event matches {pattern!r}{did_you_mean(pattern, get_args(EventType))}")
     return pattern
@@ -30,13 +30,15 @@ def _matching_something(pattern: str) -> str:
 
 class Subscription(Input):
     id: Name = Field(description="One of the operator's targets.")
-    events: list[Annotated[Words, AfterValidator(_matching_something)]] = Field(["*"], min_length=1, max_length=50)
+    events: list[Annotated[ShortText, AfterValidator(_matches_an_event_type)]] = Field(
+        ["*"], min_length=1, max_length=50
+    )
 
 
 class WebhookView(View):
     id: str
     events: list[str]
-    created_at: Moment
+    created_at: Timestamp
 
 
 class DeliveryView(View):
@@ -45,7 +47,7 @@ class DeliveryView(View):
     status: DeliveryStatus
     attempts: int
     last_answer: str | None
-    created_at: Moment
+    created_at: Timestamp
 
 
 class Webhooks(BaseModel):

@@ -1,4 +1,4 @@
-"""What a name may look like, and how to say so."""
+"""The patterns that names must match, and their error messages."""
 
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
@@ -30,7 +30,7 @@ AgentName = Annotated[str, Field(pattern=_AGENT)]
 Variable = Annotated[str, Field(pattern=_VARIABLE)]
 
 
-def problem_in(errors: Sequence[Mapping[str, Any]]) -> str:
+def validation_message(errors: Sequence[Mapping[str, Any]]) -> str:
     """As `first_problem`, with a rule in words in place of a regular expression."""
     error = errors[0]
     return first_problem([{**error, "msg": _RULES.get(error.get("ctx", {}).get("pattern"), error["msg"])}])

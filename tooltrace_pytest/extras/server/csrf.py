@@ -1,4 +1,4 @@
-"""Telling a form that our own page sent from one that another site made a browser send."""
+"""Protection against cross-site request forgery: an origin check, and a signed key in each form."""
 
 import hmac
 import secrets
@@ -9,8 +9,8 @@ from tooltrace_pytest.extras.server.errors import ApiError
 KEY_FIELD = "form_key"
 
 
-def require_own_site(headers: Mapping[str, str]) -> None:
-    """By what the browser says. Over plain HTTP it names only the origin, and a program names neither."""
+def require_same_origin(headers: Mapping[str, str]) -> None:
+    """Checks `Sec-Fetch-Site`, or `Origin` where a browser sends only that. A script sends neither, and passes."""
     if site := headers.get("sec-fetch-site"):
         is_own = site in ("same-origin", "none")
     else:
@@ -20,17 +20,17 @@ def require_own_site(headers: Mapping[str, str]) -> None:
         raise ApiError(403, "this form is taken only from the server's own page")
 
 
-def new_key(cookie: str) -> str:
-    """For one showing of a page. Only who has the cookie can make one."""
+def new_form_key(cookie: str) -> str:
+    """A new key for each rendered page, signed with the sign-in cookie."""
     nonce = secrets.token_hex(16)
-    return f"{nonce}.{signed(cookie, 'form', nonce)}"
+    return f"{nonce}.{sign(cookie, 'form', nonce)}"
 
 
-def require_own_key(cookie: str, key: str) -> None:
+def require_form_key(cookie: str, key: str) -> None:
     nonce, _, signature = key.partition(".")
-    if not hmac.compare_digest(signature.encode(), signed(cookie, "form", nonce).encode()):
+    if not hmac.compare_digest(signature.encode(), sign(cookie, "form", nonce).encode()):
         raise ApiError(403, "this form is not from a page of this sign-in; open the page again")
 
 
-def signed(cookie: str, purpose: str, text: str) -> str:
+def sign(cookie: str, purpose: str, text: str) -> str:
     return hmac.new(cookie.encode(), f"{purpose} {text}".encode(), "sha256").hexdigest()

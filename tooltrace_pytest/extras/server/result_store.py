@@ -14,16 +14,16 @@ from tooltrace_pytest.api.errors import BundleError
 from tooltrace_pytest.extras.server.archives import MAX_NAME_BYTES
 from tooltrace_pytest.extras.server.database import Scope
 from tooltrace_pytest.extras.server.errors import ApiError
-from tooltrace_pytest.extras.server.names import Name
-from tooltrace_pytest.extras.server.schemas import Moment
-from tooltrace_pytest.extras.server.sweep_files import chosen_plan, own_files
+from tooltrace_pytest.extras.server.name_rules import Name
+from tooltrace_pytest.extras.server.schemas import Timestamp
+from tooltrace_pytest.extras.server.sweep_files import chosen_plan, files_of_sweep
 from tooltrace_pytest.extras.server.tables import Sweep
 from tooltrace_pytest.results.bundles.plans import Plan, find_plan, read_plans
 
 MAX_TRIALS = 100_000
 
 
-class Results:
+class ResultStore:
     def __init__(self, data: Path) -> None:
         self._kept = data / "results"
         self._scratch = data / "scratch"
@@ -43,7 +43,7 @@ class Results:
         return self.path(sweep.folder)
 
     def remove(self, scope: Scope, *names: str | None) -> None:
-        """Once the transaction is committed."""
+        """Removes these folders once the transaction is committed."""
         scope.after_commit += [partial(shutil.rmtree, self.path(name), True) for name in names if name]
 
     @contextmanager
@@ -52,7 +52,7 @@ class Results:
             yield Path(folder)
 
 
-def take_sweep(unpacked: Path, sweep_id: str | None, into: Path) -> Plan:
+def extract_sweep(unpacked: Path, sweep_id: str | None, into: Path) -> Plan:
     """Move one sweep's own files out of an uploaded folder, which may hold other things."""
     while len(inside := list(unpacked.iterdir())) == 1 and inside[0].is_dir():
         unpacked = inside[0]
@@ -60,7 +60,7 @@ def take_sweep(unpacked: Path, sweep_id: str | None, into: Path) -> Plan:
         raise BundleError("the archive has no plan-*.json; pack a results folder with `tar -czf FILE -C FOLDER .`")
     _check_plan(plan := chosen_plan(unpacked, sweep_id))
     into.mkdir()
-    for name in own_files(unpacked, plan):
+    for name in files_of_sweep(unpacked, plan):
         (unpacked / name).rename(into / name)
     return find_plan(into, plan.sweep_id)
 
@@ -78,6 +78,6 @@ def _check_plan(plan: Plan) -> None:
     ):
         raise BundleError("the plan names a trial that no bundle could be named for")
     try:
-        TypeAdapter(tuple[Name, Moment]).validate_python((plan.sweep_id, plan.created_at))
+        TypeAdapter(tuple[Name, Timestamp]).validate_python((plan.sweep_id, plan.created_at))
     except ValueError:
         raise BundleError("the plan's sweep_id or created_at is not one that a sweep writes") from None

@@ -1,4 +1,4 @@
-"""The audit chain, events and webhook deliveries. Each is a row, committed with the change that it tells of."""
+"""The audit log, events and webhook deliveries. Each is a row, committed with the change that it records."""
 
 import hashlib
 import json
@@ -49,17 +49,17 @@ def emit_event(scope: Scope, kind: EventType, subject: str) -> None:
 def audit_log(scope: Scope, limit: int, offset: int) -> AuditLog:
     """Newest first."""
     head = scope.workspace.audit_head
-    broken_at = first_break(scope.workspace.id, whole_chain(scope), head)
+    broken_at = first_broken_entry(scope.workspace.id, all_audit_entries(scope), head)
     newest = select(AuditEntry).order_by(AuditEntry.seq.desc()).limit(limit).offset(offset)
     entries = AuditView.each(scope.session.scalars(newest))
     return AuditLog(entries=entries, limit=limit, chain_verified=not broken_at, broken_at=broken_at, head=head)
 
 
-def whole_chain(scope: Scope) -> Iterable[AuditEntry]:
+def all_audit_entries(scope: Scope) -> Iterable[AuditEntry]:
     return scope.session.scalars(select(AuditEntry).order_by(AuditEntry.seq).execution_options(yield_per=1000))
 
 
-def first_break(workspace_id: str, entries: Iterable[AuditEntry | AuditView], head: str) -> int | None:
+def first_broken_entry(workspace_id: str, entries: Iterable[AuditEntry | AuditView], head: str) -> int | None:
     """The number of the first entry that is missing or not as it was written, given the newest one's hash."""
     previous, length, broken = "", 0, None
     for length, entry in enumerate(entries, 1):

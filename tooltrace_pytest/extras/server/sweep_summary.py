@@ -1,4 +1,4 @@
-"""What the database keeps of a sweep's files."""
+"""Summarising a sweep's files into the rows that the database stores."""
 
 import hashlib
 import re
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tooltrace_pytest.api.results import EvalResult
 from tooltrace_pytest.api.text import counted, first_few, one_line
-from tooltrace_pytest.extras.server.schemas import Rate, moment
+from tooltrace_pytest.extras.server.schemas import Rate, utc_timestamp
 from tooltrace_pytest.extras.server.tables import Sweep, TaskPoint
 from tooltrace_pytest.results.bundles.plans import Plan
 from tooltrace_pytest.results.loader import planned_result, stored_ending, stored_trials, verified_ledger
@@ -18,17 +18,17 @@ from tooltrace_pytest.results.summary import Summary
 from tooltrace_pytest.results.sweep_report import BuildVerdict, entries_by_task, report_on, report_path, write_report
 from tooltrace_pytest.results.sweeps import Sweeps, TypedSummary
 
-_MOST_REASONS = 20
+_MAX_REASONS = 20
 
 
-class Measured(NamedTuple):
+class SummarisedSweep(NamedTuple):
     sweep: Sweep
     tasks: dict[str, list[TaskPoint]]
-    """By agent. They are not yet in any series."""
+    """Keyed by agent. They are not yet in any series."""
 
 
-class _Seen:
-    """What one agent's results say that their metrics do not."""
+class _ModelsAndFaults:
+    """The models that answered one agent's trials, and the faults that errored them."""
 
     def __init__(self) -> None:
         self.models: set[str] = set()
@@ -47,17 +47,17 @@ class _Seen:
         return None
 
 
-def measure(folder: Path, plan: Plan) -> Measured:
-    """Its figures come from the bundles, each checked whole, and not from its own report.
+def summarise(folder: Path, plan: Plan) -> SummarisedSweep:
+    """The figures come from the verified bundles, and not from the sweep's report.
 
     Only the report knows what the gate and the tests made of them, so the verdicts are the report's.
     """
     stored_ending(folder, plan)  # Refuses a report that is damaged.
-    sweeps, seen = Sweeps([(folder, plan)]), defaultdict[str, _Seen](_Seen)
+    sweeps, observed = Sweeps([(folder, plan)]), defaultdict[str, _ModelsAndFaults](_ModelsAndFaults)
     for entry, index, bundle in stored_trials(folder, plan.entries, with_skipped=True, with_confirmations=True):
         bundle.verify()
         sweeps.add(result := planned_result(entry, index, bundle))
-        seen[entry.measured_agent].add(result)
+        observed[entry.measured_agent].add(result)
     summaries, plans = sweeps.summaries(), agent_plans(plan)
     if not report_path(folder, plan.sweep_id).exists():  # It has no verdict: the run may have failed on a test.
         ledger = verified_ledger(stored_trials(folder, plan.entries, with_skipped=True, with_confirmations=True))
@@ -65,7 +65,7 @@ def measure(folder: Path, plan: Plan) -> Measured:
     rates, tasks = [], {}
     for summary in summaries:
         own = plans.get(summary.agent, plan)
-        rates.append(rate := _rate(summary, own, seen[summary.agent]))
+        rates.append(rate := _rate(summary, own, observed[summary.agent]))
         fingerprints = {name: entries[0].fingerprint for name, entries in entries_by_task(own.entries).items()}
         tasks[rate.agent] = [_task(name, each, fingerprints.get(name, "")) for name, each in summary.per_task.items()]
     verdict = _shortened(next((each.verdict for each in summaries if each.own_verdict), None))
@@ -77,30 +77,30 @@ def measure(folder: Path, plan: Plan) -> Measured:
         verdict=verdict and verdict.model_dump(),
         commit=commit and commit[0],
         bytes=sum(file.stat().st_size for file in folder.rglob("*") if file.is_file()),
-        ran_at=moment(datetime.fromisoformat(plan.created_at)),
+        ran_at=utc_timestamp(datetime.fromisoformat(plan.created_at)),
     )
-    return Measured(sweep, tasks)
+    return SummarisedSweep(sweep, tasks)
 
 
-def _rate(summary: TypedSummary, plan: Plan, seen: _Seen) -> Rate:
-    models = [one_line(each, 200) for each in sorted(seen.models)[:10]]
+def _rate(summary: TypedSummary, plan: Plan, observed: _ModelsAndFaults) -> Rate:
+    models = [one_line(each, 200) for each in sorted(observed.models)[:10]]
     # A script asks no model, and the config that a Python test gives its own trials is not in the plan.
     has_config = not summary.overall.scripted and not any(entry.test for entry in plan.entries)
     model = plan.conditions.as_stored_now(plan.public_keys).agent_config.get("model") if has_config else None
     return Rate(
         **summary.overall.model_dump(include=set(Rate.model_fields)),
-        agent=_stored(summary.agent),
+        agent=_database_key(summary.agent),
         model=one_line(str(model or ", ".join(models)), 200) or None,
         answered_by=models,
         cost_per_trial=_cost_per_trial(summary.overall),
         verdict=_shortened(summary.own_verdict),
-        cause=seen.cause,
+        cause=observed.cause,
     )
 
 
 def _task(name: str, summary: Summary, fingerprint: str) -> TaskPoint:
     return TaskPoint(
-        task_id=_stored(name),
+        task_id=_database_key(name),
         fingerprint=one_line(fingerprint, 100),
         cost_per_trial=_cost_per_trial(summary),
         **summary.model_dump(include={"planned", "n", "passed"}),
@@ -117,11 +117,11 @@ def _cost_per_trial(summary: Summary) -> float | None:
 def _shortened(verdict: BuildVerdict | None) -> BuildVerdict | None:
     if verdict is None:
         return None
-    reasons = first_few([one_line(reason, 500) for reason in verdict.reasons], _MOST_REASONS)
+    reasons = first_few([one_line(reason, 500) for reason in verdict.reasons], _MAX_REASONS)
     return BuildVerdict(status=verdict.status, reasons=reasons)
 
 
-def _stored(name: str) -> str:
-    """Fit for a database's key. Names that differ stay different."""
+def _database_key(name: str) -> str:
+    """The name as one bounded line. A hash keeps names distinct that this changes."""
     shown = one_line(name, 400)
     return name if shown == name else f"{shown} {hashlib.sha256(ascii(name).encode()).hexdigest()[:8]}"

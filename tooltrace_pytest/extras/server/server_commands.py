@@ -15,7 +15,7 @@ from tooltrace_pytest.extras.server.accounts import MadeAdmin, make_admin
 from tooltrace_pytest.extras.server.config import DEFAULT_FILE, Config, make_data_folder, read_config
 from tooltrace_pytest.extras.server.database import Database, open_database
 from tooltrace_pytest.extras.server.history import index_older_sweeps
-from tooltrace_pytest.extras.server.names import Name, UserName, problem_in
+from tooltrace_pytest.extras.server.name_rules import Name, UserName, validation_message
 from tooltrace_pytest.extras.server.services import Services
 from tooltrace_pytest.extras.server.subprocesses import read_catalogue
 from tooltrace_pytest.results.bundles.locks import sole_holder
@@ -56,7 +56,7 @@ class HttpServer(uvicorn.Server):
 def serve(config_file: Path | None, host: str, port: int) -> Stopped:
     config = read_config(config_file)
     # The lock comes first, so that a newer release does not migrate the database under a running server.
-    with sole_server(config), closing(open_database(config)) as database, _listen(host, port) as listening:
+    with data_folder_lock(config), closing(open_database(config)) as database, _listen(host, port) as listening:
         services = Services(config, database, read_catalogue(config))
         http_server = HttpServer(services)
         logging.basicConfig(format="%(asctime)s %(message)s")
@@ -65,7 +65,7 @@ def serve(config_file: Path | None, host: str, port: int) -> Stopped:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, http_server.handle_exit)
         url = f"http://{f'[{host}]' if ':' in host else host}:{listening.getsockname()[1]}"
-        for note in _notes_on(database, config, config_file):
+        for note in _new_database_notes(database, config, config_file):
             _log.info("%s", note)
         index_older_sweeps(database, services.results, lambda: http_server.should_exit)
         _log.info("serving %s from %s", url, config.data)
@@ -78,18 +78,18 @@ def add_admin(config_file: Path | None, workspace: str, user: str) -> MadeAdmin:
     try:
         _Admin(workspace=workspace, user=user)
     except ValidationError as failure:
-        raise UsageError(f"--{problem_in(failure.errors())}") from None
+        raise UsageError(f"--{validation_message(failure.errors())}") from None
     config = read_config(config_file)
     with closing(
-        open_database(config, sole_server(config, "; stop it, since its database must be upgraded"))
+        open_database(config, data_folder_lock(config, "; stop it, since its database must be upgraded"))
     ) as database:
         admin = make_admin(database, workspace, user)
-        admin.notes[:0] = _notes_on(database, config, config_file)
+        admin.notes[:0] = _new_database_notes(database, config, config_file)
         return admin
 
 
-def _notes_on(database: Database, config: Config, config_file: Path | None) -> list[str]:
-    """From the wrong folder, both commands would otherwise start afresh in silence."""
+def _new_database_notes(database: Database, config: Config, config_file: Path | None) -> list[str]:
+    """Says that the database is new, which may mean that the command was run in the wrong folder."""
     if not database.is_new:
         return []
     where = f"the one that {config.database_url_env} names" if config.database_url_env else config.data / "server.db"
@@ -99,7 +99,7 @@ def _notes_on(database: Database, config: Config, config_file: Path | None) -> l
     return notes
 
 
-def sole_server(config: Config, advice: str = "") -> AbstractContextManager[None]:
+def data_folder_lock(config: Config, advice: str = "") -> AbstractContextManager[None]:
     make_data_folder(config)
     return sole_holder(config.data / "server.lock", UsageError(f"another server is using {config.data}{advice}"))
 

@@ -27,12 +27,12 @@ async def chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
         yield chunk
 
 
-async def whole(request: Request, limit: int) -> bytes:
+async def read_all(request: Request, limit: int) -> bytes:
     return b"".join([chunk async for chunk in chunks(request, limit)])
 
 
 def as_json(request: Request, body: bytes) -> Request:
-    """The request again, once its body is known to be JSON that both databases can store, however it is labelled."""
+    """Checks that `body` is JSON that both databases can store, and returns a request that gives it as JSON."""
     body = body.removeprefix(codecs.BOM_UTF8)
     try:
         _check(from_json(body or b"null"), _MAX_DEPTH)  # This parser refuses lone surrogates.

@@ -1,35 +1,13 @@
-"""Counting requests: to limit each caller's, and for Prometheus."""
+"""The server's Prometheus metrics."""
 
-import math
-import time
-from collections import Counter
-from collections.abc import Hashable
 from typing import get_args
 
 import prometheus_client as prometheus
 from sqlalchemy import func, select
 
 from tooltrace_pytest.extras.server.database import Database
-from tooltrace_pytest.extras.server.errors import ApiError
 from tooltrace_pytest.extras.server.schemas import DeliveryStatus, ExperimentStatus
 from tooltrace_pytest.extras.server.tables import Delivery, Experiment
-
-
-class RateLimit:
-    """Forgets everyone once a minute, which also bounds its memory."""
-
-    def __init__(self, per_minute: int) -> None:
-        self._per_minute = per_minute
-        self._counts: Counter[Hashable] = Counter()
-        self._ends = 0.0
-
-    def count(self, caller: Hashable) -> None:
-        if (now := time.monotonic()) >= self._ends:
-            self._counts, self._ends = Counter(), now + 60
-        self._counts[caller] += 1
-        if self._counts[caller] > self._per_minute:
-            wait = {"Retry-After": str(math.ceil(self._ends - now))}
-            raise ApiError(429, f"over the limit of {self._per_minute:,} requests a minute", wait)
 
 
 class Metrics:

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 from tooltrace_pytest.api.answers import Answer
 from tooltrace_pytest.api.errors import ToolTraceError, UsageError
 from tooltrace_pytest.api.text import did_you_mean, one_line
-from tooltrace_pytest.extras.server.sweep_files import chosen_plan, own_files
+from tooltrace_pytest.extras.server.sweep_files import chosen_plan, files_of_sweep
 from tooltrace_pytest.results import baselines
 from tooltrace_pytest.results.bundles.plans import read_plans
 from tooltrace_pytest.results.recordings import replies_path
@@ -68,7 +68,7 @@ def upload(folder: Path, sweep: str | None, label: str | None, commit: str | Non
     if commit is None and not plan.checkout:  # As in a CI image without git.
         commit = next(filter(None, map(os.environ.get, _CI_COMMITS)), None)
     query = {name: value for name, value in (("label", label), ("commit", commit)) if value is not None}
-    files = {name: folder / name for name in own_files(folder, plan)}
+    files = {name: folder / name for name in files_of_sweep(folder, plan)}
     answer = _send(server, "POST", "sweeps", query, lambda archive: pack(archive, files), Uploaded)
     answer.url = f"{server.address}/sweeps/{plan.sweep_id}/"
     return answer
