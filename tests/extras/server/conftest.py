@@ -9,7 +9,6 @@ from tooltrace_pytest.extras.server.config import Config
 
 @pytest.fixture(scope="package")
 def new_postgres_database():
-
     with postgres() as new_database:
         yield new_database
 
@@ -17,6 +16,7 @@ def new_postgres_database():
 @pytest.fixture(scope="package", params=["sqlite", "postgresql"])
 def new_config(request, tmp_path_factory):
     """Makes a config with a data folder and a database of its own. Whatever uses it runs on both databases."""
+    new_database = request.getfixturevalue("new_postgres_database") if request.param == "postgresql" else None
 
     def make(**settings):
         folder = tmp_path_factory.mktemp("server")
@@ -30,9 +30,9 @@ def new_config(request, tmp_path_factory):
             "packs": {"demo": {"path": folder}, "private": {"path": folder, "workspaces": ["chosen"]}},
             "limits": {"requests_per_minute": 10**6},
         }
-        if request.param == "postgresql":
+        if new_database:
             settings["database_url_env"] = variable = f"TOOLTRACE_TEST_DATABASE_{folder.name.upper()}"
-            patch.setenv(variable, request.getfixturevalue("new_postgres_database")())
+            patch.setenv(variable, new_database())
         return Config(data=folder / "data", **offers | settings)
 
     with pytest.MonkeyPatch.context() as patch:
@@ -43,7 +43,6 @@ def new_config(request, tmp_path_factory):
 @pytest.fixture(scope="package")
 def server(new_config):
     """Shared, so each test takes a workspace of its own. It runs and sends nothing."""
-
     with ScriptedServer([{}]) as receiver:
         webhooks = {"chat": {"url": receiver.url, "secret_env": "TOOLTRACE_TEST_HOOK"}}
         with running(new_config(webhooks=webhooks)) as server:

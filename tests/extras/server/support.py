@@ -189,6 +189,8 @@ def running(config, catalogue=CATALOGUE, *, working=False):
             stack.enter_context(services.working())
         (thread := threading.Thread(target=listener.run, args=([listening],))).start()
         try:
+            wait_until(lambda: listener.started or not thread.is_alive())  # Its thread imports modules as it starts.
+            assert listener.started
             yield Running(services, listening.getsockname()[1], listener.config.app)
         finally:
             listener.should_exit = True

@@ -2,11 +2,13 @@
 
 import hashlib
 import re
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import delete, func, select, update
 
 from tests.extras.server.support import BASELINE, SWEEP_ID, Client, archive_of, fill, running, sweep_files
+from tooltrace_pytest.extras.server import rate_limit
 from tooltrace_pytest.extras.server.access_control import GuardedPage, GuardedRoute, guarded_router
 from tooltrace_pytest.extras.server.tables import Base, Sweep, User
 
@@ -192,13 +194,17 @@ def test_a_caller_is_known_before_its_body_is_looked_at(server, admin):
     assert admin.colleague("viewer").send("POST", "experiments", b"{").status == 403
 
 
-def test_one_callers_flood_does_not_stop_another(new_config):
+def test_one_callers_flood_does_not_stop_another(new_config, monkeypatch):
+    monkeypatch.setattr(rate_limit, "time", clock := SimpleNamespace(monotonic=lambda: 1000))
     with running(new_config(limits={"requests_per_minute": 5})) as server:
         assert server.anyone.send("GET", "/readyz").json == {"ready": False}
         assert server.anyone.send("GET", "/readyz").status == 503
         for flooder, usual in ((server.admin(), 200), (Client(server.port, "ttk_guess"), 401)):
-            replies = [flooder.send("GET", "users") for _ in range(11)]  # Enough even if a minute ends meanwhile.
-            assert {reply.status for reply in replies} == {usual, 429}
-            assert all(1 <= int(each.headers["Retry-After"]) <= 60 for each in replies if each.status == 429)
+            replies = [flooder.send("GET", "users") for _ in range(7)]
+            assert [(each.status, each.headers["Retry-After"]) for each in replies] == [(usual, None)] * 5 + [
+                (429, "60")
+            ] * 2
         assert server.admin().send("GET", "users").status == 200
         assert server.anyone.get("/readyz") == {"ready": True}
+        clock.monotonic = lambda: 1060
+        assert flooder.send("GET", "users").status == usual

@@ -69,13 +69,15 @@ def stand_in(status, body=b"", **headers):
 
         do_PUT = do_GET
 
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as listener:
+    # A thread for each connection, since a browser opens some ahead of need and leaves them idle.
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as listener:
         heard = []
-        threading.Thread(target=listener.serve_forever, args=(0.01,)).start()
+        (thread := threading.Thread(target=listener.serve_forever, args=(0.01,))).start()
         try:
             yield f"http://127.0.0.1:{listener.server_port}", heard
         finally:
             listener.shutdown()
+            thread.join()
 
 
 @by_default_on("sqlite")

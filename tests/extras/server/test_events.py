@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import json
+import math
 import os
 
 import pytest
@@ -10,7 +11,15 @@ import pytest
 from tests.extras.server.support import running
 from tests.projects import wait_until
 from tests.scripted_server import ScriptedServer, dropped, error
-from tooltrace_pytest.extras.server import webhook_sender as webhook_sender
+from tooltrace_pytest.extras.server import webhook_sender
+from tooltrace_pytest.extras.server.routes import events
+
+
+@pytest.fixture(autouse=True)
+def _no_deadlines(monkeypatch):
+    """On a slow machine, a keep-alive would come between two frames, and a slow receiver would get one more call."""
+    monkeypatch.setattr(events, "_KEEPALIVE_SECONDS", math.inf)
+    monkeypatch.setattr(webhook_sender, "_TIMEOUT_SECONDS", 600)
 
 
 def frame(stream):

@@ -68,8 +68,10 @@ def start_server(project):
 
 
 def sweeps_running(data):
-    marked = psutil.process_iter(["cmdline"])
-    return [each for each in marked if any(part.startswith(f"--out={data}") for part in each.info["cmdline"] or ())]
+    """One process for each. Its forks have the same command line, those about to start another program too."""
+    every = psutil.process_iter(["cmdline", "ppid"])
+    own = [each for each in every if any(part.startswith(f"--out={data}") for part in each.info["cmdline"] or ())]
+    return [each for each in own if each.info["ppid"] not in {other.pid for other in own}]
 
 
 @by_default_on("postgresql")
@@ -87,7 +89,7 @@ def test_after_sigkill_the_experiment_finishes_and_nothing_acknowledged_is_lost(
             admin.ok("POST", "webhooks", {"id": "chat", "events": ["experiment.queued", "experiment.completed"]})
             experiment = admin.queue(agent="model", runs=3)
             wait_until(lambda: model.is_holding, 200)
-            wait_until(lambda: admin.get(f"experiments/{experiment}")["progress"]["finished"] == 3, pause=0.2)
+            wait_until(lambda: admin.get(f"experiments/{experiment}")["progress"]["finished"] == 3, 200, pause=0.2)
             [orphan] = sweeps_running(config.data)
             assert "--trust=isolated" in orphan.cmdline()
             assert not config.secret_variables & orphan.environ().keys()
@@ -132,6 +134,7 @@ def test_an_experiment_outlasts_a_stop_and_a_killed_child_and_can_be_cancelled(n
             admin = server.admin()
             first, second = admin.queue(agent="model", runs=2), admin.queue(agent="model")
             wait_until(lambda: model.is_holding, 200)
+            wait_until(lambda: admin.get(f"experiments/{first}")["progress"]["finished"] == 1, 200, pause=0.1)
             assert [(each["status"], each["experiment_id"]) for each in admin.get("workers")["workers"]] == [
                 ("busy", first)
             ]

@@ -137,7 +137,7 @@ def test_a_resumed_sweep_replaces_its_interrupted_self_and_nothing_else_does(ser
     with ScriptedServer(slow := Model(answered=1)) as provider:
         flags = ["benchmark", *model(provider, "--"), "--runs=2", "--concurrency=1"]
         process = project.start("tooltrace_pytest", *flags)
-        wait_until(lambda: slow.is_holding, 200)
+        wait_until(lambda: slow.is_holding and project.bundles(), 200)
         process.send_signal(signal.SIGINT)
         assert project.finish(process).code == 130
         interrupted = shutil.copytree(project.results_folder, tmp_path / "interrupted")
