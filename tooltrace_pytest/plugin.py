@@ -24,10 +24,9 @@ sys.meta_path.insert(0, _PlainImports)
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
     from tooltrace_pytest import hookspecs
-    from tooltrace_pytest.pytest_plugin import activation as doorway
-    from tooltrace_pytest.pytest_plugin import fixtures, options
+    from tooltrace_pytest.pytest_plugin import activation, fixtures, options
 
     pluginmanager.add_hookspecs(hookspecs)
     # Not through `pytest_plugins`, for each name in which pytest reads every installed package's entry points.
-    for plugin in (options, doorway, fixtures):
+    for plugin in (options, activation, fixtures):
         pluginmanager.register(plugin)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import zip_longest
 from typing import Literal, NamedTuple, Self
@@ -74,6 +74,8 @@ class Conduct:
     missed: Sequence[ScoredAssertion] = ()
     was_cut_short: bool = False
     """By a crash or a limit, which explains whatever it left undone."""
+    alignments: "dict[Conduct, tuple[Pair, ...]]" = field(default_factory=dict, init=False, repr=False)
+    """With each pass that it has been set beside."""
 
     @classmethod
     def of(cls, bundle: Bundle) -> Self:
@@ -131,8 +133,14 @@ class Pair(NamedTuple):
     relation: Relation
 
 
-def aligned(passing: Conduct, failing: Conduct) -> list[Pair]:
+def aligned(passing: Conduct, failing: Conduct) -> tuple[Pair, ...]:
     """Calls that differ only in their own values are lined up first, then calls of one tool, then the rest."""
+    if passing not in failing.alignments:
+        failing.alignments[passing] = _align(passing, failing)
+    return failing.alignments[passing]
+
+
+def _align(passing: Conduct, failing: Conduct) -> tuple[Pair, ...]:
     shapes = Shapes([passing, failing]) if passing.inputs == failing.inputs else None
 
     def relation(one: MadeCall | None, other: MadeCall | None) -> Relation:
@@ -156,9 +164,9 @@ def aligned(passing: Conduct, failing: Conduct) -> list[Pair]:
         keys.insert(0, shapes.of)
     is_long = max(len(passing.calls), len(failing.calls)) > _LONGEST_ALIGNED
     pairs = _matched(passing.calls, failing.calls, [] if is_long else keys)
-    return [
+    return tuple(
         Pair(one.index if one else None, other.index if other else None, relation(one, other)) for one, other in pairs
-    ]
+    )
 
 
 def _matched(

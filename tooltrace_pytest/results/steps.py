@@ -120,8 +120,8 @@ def calls_of(events: Sequence[TraceEvent]) -> list[tuple[Call, int]]:
         call.start = nanoseconds(request.timestamp)
         if result:
             call.end, call.duration_ms = nanoseconds(result.timestamp), result.payload.get("duration_ms")
-            call.result = _StoredResult.model_construct(
-                ok=recorded.status == "ok", stored_status=recorded.status, **recorded._asdict()
+            call.result = _StoredResult.model_construct(  # With every list, since their defaults are slow here.
+                ok=recorded.status == "ok", stored_status=recorded.status, notices=[], media=[], **recorded._asdict()
             )
         if isinstance(recorded.parent, int) and 0 < recorded.parent <= len(calls):
             parent, depth = calls[recorded.parent - 1]

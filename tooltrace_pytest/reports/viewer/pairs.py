@@ -66,7 +66,7 @@ def _finding(
 
 def _lined_up(passing: Conduct, where: Pass, failing: Conduct, slip: Slip | None) -> dict[str, Any]:
     """A row is the two calls' numbers, how they relate, and whether it is the one that went wrong."""
-    pairs = aligned(passing, failing)
+    pairs = list(aligned(passing, failing))
     marked = None
     if slip and not slip.is_left_out:
         marked = next(at for at, pair in enumerate(pairs) if pair.failing == slip.at)

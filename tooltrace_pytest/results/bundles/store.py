@@ -198,7 +198,7 @@ class Bundle:
 
     @cached_property
     def _files(self) -> Workspace:
-        return Workspace(Path(os.path.realpath(self.path)))
+        return Workspace(Path(os.path.realpath(self.path)) if self.path.is_symlink() else self.path.absolute())
 
     @property
     def shown_path(self) -> str:
