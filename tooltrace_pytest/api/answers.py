@@ -1,8 +1,10 @@
 """What a command hands back. Private: the public surface is the JSON and the exit code."""
 
+import json
 from collections.abc import Iterable
 
 from pydantic import BaseModel
+from pydantic_core import PydanticSerializationError
 
 
 class Answer(BaseModel):
@@ -15,7 +17,11 @@ class Answer(BaseModel):
         return ()
 
     def json_chunks(self) -> Iterable[bytes]:
-        return [self.model_dump_json(indent=2).encode(), b"\n"]
+        try:
+            text = self.model_dump_json(indent=2)
+        except PydanticSerializationError:  # A path need not be UTF-8. Only `json` escapes its other bytes.
+            text = json.dumps(self.model_dump(mode="json"), indent=2)
+        return [text.encode(), b"\n"]
 
     def exit_code(self) -> int:
         return 0
