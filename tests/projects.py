@@ -11,9 +11,11 @@ from dataclasses import dataclass
 from xml.etree import ElementTree
 
 import yaml
+from click.testing import CliRunner
 
 from tests.scripted_server import by_turn, call, calls, text
 from tests.warm import run_module
+from tooltrace_pytest.cli import main
 from tooltrace_pytest.results.bundles.store import Bundle
 
 WRITE_ANSWER = {"tool": "write_file", "args": {"path": "answer.txt", "content": "42"}}
@@ -67,6 +69,12 @@ class Finished:
 
     def __repr__(self):
         return f"exit {self.code}\n{self.text}"
+
+
+def cli(*arguments, typed=None):
+    """The `tooltrace` command, in this process."""
+    result = CliRunner().invoke(main, list(map(str, arguments)), input=typed, catch_exceptions=False)
+    return Finished(result.exit_code, result.stdout, result.stderr)
 
 
 class Project:

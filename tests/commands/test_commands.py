@@ -1,12 +1,14 @@
 """The commands, through real processes."""
 
 import json
+import os
+import sys
 
 import pytest
 import yaml
 
-from tests.extras.evidence.support import tooltrace
-from tests.projects import SOLVING_MODEL, model, task_data
+from tests.projects import SOLVING_MODEL, cli, model, task_data
+from tests.reports.support import SAMPLES
 from tests.scripted_server import ScriptedServer, error
 
 IDLE = ["--agent=scripted", '--agent-config={"script": []}']
@@ -179,15 +181,15 @@ def test_trace_shows_filters_and_verifies(project):
     ],
 )
 def test_a_mistyped_command_line_is_one_line_and_one_json_value(words, message):
-    run = tooltrace(*words.split(), "--json")
+    run = cli(*words.split(), "--json")
     assert (run.code, run.json["exit_code"], run.err) == (2, 2, f"error: {run.json['error']}\n")
     assert message in run.err
-    assert tooltrace(*words.split()).out == ""
+    assert cli(*words.split()).out == ""
 
 
 def test_no_arguments_show_the_help():
-    assert "Read results:" in tooltrace().text
-    assert "enqueue" in tooltrace("fleet").text
+    assert "Read results:" in cli().text
+    assert "enqueue" in cli("fleet").text
 
 
 def test_a_command_says_why_trials_errored(project):
@@ -196,3 +198,10 @@ def test_a_command_says_why_trials_errored(project):
     run = project.cli("benchmark", "--runs=2")
     cause = "demo/answer: broken: ZeroDivisionError: division by zero (at conftest.py:1"
     assert (run.code, run.err.count(cause)) == (5, 1), run
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="its file names are always UTF-8")
+def test_json_can_name_a_file_whose_name_is_not_utf8(tmp_path):
+    file = tmp_path / os.fsdecode(b"caf\xe9.md")
+    run = cli("report", "--bundles", SAMPLES / "format-1", "--format=md", "--output", file, "--json")
+    assert (run.code, run.json["files"], file.exists()) == (0, {"md": str(file)}, True), run

@@ -4,12 +4,9 @@ import itertools
 import json
 from pathlib import Path
 
-from click.testing import CliRunner
 from pydantic_core import to_json
 
-from tests.projects import Finished
 from tooltrace_pytest.api.results import EvalResult
-from tooltrace_pytest.cli import main
 from tooltrace_pytest.results.bundles.store import bundle_name, write_bundle
 
 HOSTILE = (
@@ -18,11 +15,6 @@ HOSTILE = (
 )
 SAMPLES = Path(__file__).parents[1] / "samples"
 _serials = itertools.count()
-
-
-def cli(*arguments, typed=None):
-    result = CliRunner().invoke(main, list(map(str, arguments)), input=typed, catch_exceptions=False)
-    return Finished(result.exit_code, result.stdout, result.stderr)
 
 
 def moment(milliseconds):

@@ -6,7 +6,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.reports.support import cli, store
+from tests.projects import cli
+from tests.reports.support import store
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,8 @@ from xml.etree import ElementTree
 import pytest
 from pydantic import BaseModel
 
-from tests.projects import wait_until
-from tests.reports.support import cli, store
+from tests.projects import cli, wait_until
+from tests.reports.support import store
 from tests.reports.viewer.support import data_in, html_of
 from tooltrace_pytest.api.errors import PluginError
 from tooltrace_pytest.api.reports import SweepSummary

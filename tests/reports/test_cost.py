@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from tests.reports.support import cli, store
+from tests.projects import cli
+from tests.reports.support import store
 
 
 def costs(*flags):

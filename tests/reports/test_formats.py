@@ -12,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from tests.reports.support import HOSTILE, SAMPLES, cli, store
+from tests.projects import cli
+from tests.reports.support import HOSTILE, SAMPLES, store
 from tooltrace_pytest.api.text import printable
 from tooltrace_pytest.reports.reporters import BUILTIN_REPORTERS
 from tooltrace_pytest.reports.stored import StoredReport

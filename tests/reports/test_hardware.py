@@ -5,7 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.reports.support import cli, store
+from tests.projects import cli
+from tests.reports.support import store
 from tooltrace_pytest.commands.reports import power_meters
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.reports.support import SAMPLES, cli, trace_text
+from tests.projects import cli
+from tests.reports.support import SAMPLES, trace_text
 from tooltrace_pytest.api.text import printable
 
 

@@ -26,6 +26,11 @@ def objects_in(parent: Json, key: str) -> list[Json]:
     raise Failure(Kind.TRANSIENT, f"the reply's {key!r} is not a list of objects: {value!r}")
 
 
+def objects_among(value: Any) -> list[Json]:
+    """Passes over anything of another shape."""
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+
+
 def count_in(parent: Json, key: str) -> int | None:
     value: Any = parent.get(key)
     return int(value) if type(value) in (int, float) and 0 <= value < 2**53 else None

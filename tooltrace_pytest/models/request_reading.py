@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from tooltrace_pytest.api.traces import STATUS_SEEN, ToolCall, ToolResult
-from tooltrace_pytest.models.parts import as_text, count_in, object_in, split_content, text_in
+from tooltrace_pytest.models.parts import as_text, count_in, object_in, objects_among, split_content, text_in
 from tooltrace_pytest.models.replies import Json
 
 
@@ -40,20 +40,22 @@ class Prompt(NamedTuple):
 
 
 def chat_prompt(request: Json) -> Prompt:
-    messages = _objects(request.get("messages"))
-    declared = [object_in(tool, "function") or object_in(tool, "custom") for tool in _objects(request.get("tools"))]
+    messages = objects_among(request.get("messages"))
+    declared = [
+        object_in(tool, "function") or object_in(tool, "custom") for tool in objects_among(request.get("tools"))
+    ]
     results = [
         ShownResult(text_in(each, "tool_call_id"), _text(each.get("content")), None, partial(_put, each, "content"))
         for each in messages
         if each.get("role") == "tool"
     ]
     limit = count_in(request, "max_completion_tokens") or count_in(request, "max_tokens")
-    tools = _names(declared + _objects(request.get("functions")))
+    tools = _names(declared + objects_among(request.get("functions")))
     return Prompt(_system(messages), _last_said(messages), tools, results, limit)
 
 
 def responses_prompt(request: Json) -> Prompt:
-    items = _objects(request.get("input"))
+    items = objects_among(request.get("input"))
     results = [
         ShownResult(
             text_in(item, "call_id"),
@@ -65,14 +67,16 @@ def responses_prompt(request: Json) -> Prompt:
         if "output" in item
     ]
     system, user = text_in(request, "instructions") or _system(items), text_in(request, "input") or _last_said(items)
-    return Prompt(system, user, _names(_objects(request.get("tools"))), results, count_in(request, "max_output_tokens"))
+    return Prompt(
+        system, user, _names(objects_among(request.get("tools"))), results, count_in(request, "max_output_tokens")
+    )
 
 
 def messages_prompt(request: Json) -> Prompt:
     def replace(block: Json, result: ToolResult) -> None:
         block.update(content=result.text(), is_error=not result.ok)
 
-    messages = _objects(request.get("messages"))
+    messages = objects_among(request.get("messages"))
     results = [
         ShownResult(
             text_in(block, "tool_use_id"),
@@ -81,10 +85,10 @@ def messages_prompt(request: Json) -> Prompt:
             partial(replace, block),
         )
         for message in messages
-        for block in _objects(message.get("content"))
+        for block in objects_among(message.get("content"))
         if block.get("type") == "tool_result"
     ]
-    system, tools = split_content(request.get("system"))[0], _names(_objects(request.get("tools")))
+    system, tools = split_content(request.get("system"))[0], _names(objects_among(request.get("tools")))
     return Prompt(system, _last_said(messages), tools, results, count_in(request, "max_tokens"))
 
 
@@ -94,19 +98,19 @@ def converse_prompt(request: Json) -> Prompt:
         if "status" in block:  # Some models refuse the field.
             block["status"] = "success" if result.ok else "error"
 
-    messages = _objects(request.get("messages"))
+    messages = objects_among(request.get("messages"))
     results = [
         ShownResult(
             text_in(block, "toolUseId"),
-            "".join(as_text(part.get("text", part.get("json"))) for part in _objects(block.get("content"))),
+            "".join(as_text(part.get("text", part.get("json"))) for part in objects_among(block.get("content"))),
             block["status"] == "error" if "status" in block else None,
             partial(replace, block),
         )
         for message in messages
-        for each in _objects(message.get("content"))
+        for each in objects_among(message.get("content"))
         if (block := object_in(each, "toolResult"))
     ]
-    declared = _objects(object_in(request, "toolConfig").get("tools"))
+    declared = objects_among(object_in(request, "toolConfig").get("tools"))
     tools = _names(object_in(each, "toolSpec") or object_in(each, "systemTool") for each in declared)
     limit = count_in(object_in(request, "inferenceConfig"), "maxTokens")
     return Prompt(split_content(request.get("system"))[0], _last_said(messages), tools, results, limit)
@@ -114,12 +118,12 @@ def converse_prompt(request: Json) -> Prompt:
 
 def gemini_prompt(request: Json) -> Prompt:
     """Google takes each field under two spellings."""
-    contents = _objects(request.get("contents"))
+    contents = objects_among(request.get("contents"))
     last_reply = max((at for at, each in enumerate(contents) if each.get("role") == "model"), default=-1)
     results: list[ShownResult] = []
     unanswered: defaultdict[str, deque[Json]] = defaultdict(deque)
     for at, content in enumerate(contents):
-        for part in _objects(content.get("parts")):
+        for part in objects_among(content.get("parts")):
             if call := object_in(part, "functionCall") or object_in(part, "function_call"):
                 unanswered[text_in(call, "name") or ""].append(object_in(call, "args"))
             elif answer := object_in(part, "functionResponse") or object_in(part, "function_response"):
@@ -127,8 +131,10 @@ def gemini_prompt(request: Json) -> Prompt:
                 args = unanswered[name].popleft() if unanswered[name] else {}
                 results.append(_gemini_result(answer, ToolCall(tool=name, args=args) if at > last_reply else None))
     tools: list[str] = []
-    for tool in _objects(request.get("tools")):
-        tools += _names(_objects(tool.get("functionDeclarations") or tool.get("function_declarations"))) or list(tool)
+    for tool in objects_among(request.get("tools")):
+        tools += _names(objects_among(tool.get("functionDeclarations") or tool.get("function_declarations"))) or list(
+            tool
+        )
     instruction = object_in(request, "systemInstruction") or object_in(request, "system_instruction")
     return Prompt(split_content(instruction.get("parts"))[0], _last_said(contents, "parts"), tools, results, None)
 
@@ -142,10 +148,6 @@ def _gemini_result(answer: Json, call: ToolCall | None) -> ShownResult:
 
     text = as_text(response[wrapper] if wrapper else response)
     return ShownResult(text_in(answer, "id"), text, bool(response.get("error")) or None, replace, call)
-
-
-def _objects(value: Any) -> list[Json]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
 def _text(content: Any) -> str:

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from tooltrace_pytest.api.results import TokenUsage
-from tooltrace_pytest.models.parts import count_in, object_in, text_in
+from tooltrace_pytest.models.parts import count_in, object_in, objects_among, text_in
 from tooltrace_pytest.models.replies import Json, Usage
 
 _STANDARD_TIERS = {"auto", "default", "standard", "unspecified", "on_demand", "traffic_type_unspecified"}
@@ -15,7 +15,9 @@ _BILLED_BY_SESSION = {"code_interpreter_call", "shell_call_output", "image_gener
 def chat_usage(body: Json) -> Usage:
     usage = _openai_usage(body, "prompt_tokens", "completion_tokens")
     notes = [
-        note for choice in _objects(body, "choices") for note in _objects(object_in(choice, "message"), "annotations")
+        note
+        for choice in objects_among(body.get("choices"))
+        for note in objects_among(object_in(choice, "message").get("annotations"))
     ]
     if any(note.get("type") == "url_citation" for note in notes):
         usage.unpriced.append("web searches, which the reply does not count")
@@ -24,7 +26,7 @@ def chat_usage(body: Json) -> Usage:
 
 def responses_usage(body: Json) -> Usage:
     usage = _openai_usage(body, "input_tokens", "output_tokens")
-    items = _objects(body, "output")
+    items = objects_among(body.get("output"))
     kinds = [text_in(item, "type") for item in items]
     searches = count_in(object_in(object_in(body, "tool_usage"), "web_search"), "num_requests")
     if searches is None:  # Opening a page is free.
@@ -37,7 +39,7 @@ def responses_usage(body: Json) -> Usage:
 
 def anthropic_usage(body: Json) -> Usage:
     counts = object_in(body, "usage")
-    iterations = _objects(counts, "iterations")
+    iterations = objects_among(counts.get("iterations"))
     parts = [counts, *(each for each in iterations if each.get("type") == "compaction")]  # Left out of the totals.
 
     def total(key: str, inside: str | None = None) -> int | None:
@@ -82,7 +84,7 @@ def gemini_usage(body: Json) -> Usage:
         return count_in(counts, key) or 0  # Google's JSON leaves out a count that is zero.
 
     def of_modality(modality: str, *keys: str) -> int:
-        details = [each for key in keys for each in _objects(counts, key) if each.get("modality") == modality]
+        details = [each for key in keys for each in objects_among(counts.get(key)) if each.get("modality") == modality]
         return sum(count_in(each, "tokenCount") or 0 for each in details)
 
     if count("promptTokenCount"):
@@ -104,7 +106,7 @@ def gemini_usage(body: Json) -> Usage:
         output_audio_tokens=of_modality("AUDIO", "candidatesTokensDetails"),
         output_image_tokens=of_modality("IMAGE", "candidatesTokensDetails"),
     )
-    if any(object_in(candidate, "groundingMetadata") for candidate in _objects(body, "candidates")):
+    if any(object_in(candidate, "groundingMetadata") for candidate in objects_among(body.get("candidates"))):
         usage.unpriced.append("grounding, which is billed above a free allowance")
     return usage
 
@@ -123,7 +125,7 @@ def bedrock_usage(body: Json) -> Usage:
             cache_write_tokens=written,
         )
     _set_tier(usage, text_in(object_in(body, "serviceTier"), "type"))
-    for_an_hour = [each for each in _objects(counts, "cacheDetails") if each.get("ttl") == "1h"]
+    for_an_hour = [each for each in objects_among(counts.get("cacheDetails")) if each.get("ttl") == "1h"]
     _add_units(usage, cache_write_1h_tokens=sum(count_in(each, "inputTokens") or 0 for each in for_an_hour))
     if object_in(body, "performanceConfig").get("latency") == "optimized":
         usage.unpriced.append("optimized latency")
@@ -185,8 +187,3 @@ def _add_units(usage: Usage, **units: int | None) -> None:
 
 def _dollars(value: Any) -> float | None:
     return value if type(value) in (int, float) and 0 <= value < math.inf else None
-
-
-def _objects(parent: Json, key: str) -> list[Json]:
-    value = parent.get(key)
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []

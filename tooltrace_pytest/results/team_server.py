@@ -3,7 +3,6 @@
 import asyncio
 import atexit
 import gzip
-import ipaddress
 import json
 import os
 import re
@@ -19,6 +18,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 from tooltrace_pytest.api.errors import ToolTraceError, UsageError, cannot_write
 from tooltrace_pytest.api.text import one_line
+from tooltrace_pytest.host.addresses import is_loopback
 from tooltrace_pytest.host.server_token import TOKEN_VARIABLE, server_token
 
 SERVER_VARIABLE = "TOOLTRACE_SERVER"
@@ -39,7 +39,7 @@ class TeamServer:
         if not (address := os.environ.get(SERVER_VARIABLE, "").strip()):
             raise UsageError(f"set {SERVER_VARIABLE} to the team server's address, and {TOKEN_VARIABLE} to a token")
         self._url = url = _split(address, SERVER_VARIABLE)
-        if url.scheme == "http" and not _is_loopback(url.hostname or ""):
+        if url.scheme == "http" and not is_loopback(url.hostname):
             raise UsageError(
                 f"{SERVER_VARIABLE} must start with https://, or its token would cross the network unencrypted"
             )
@@ -113,7 +113,7 @@ class TeamServer:
         """Only for HTTPS, where a proxy carries the request without reading it."""
         from urllib.request import getproxies, proxy_bypass
 
-        if _is_loopback(self._url.hostname or "") or proxy_bypass(self._url.netloc):
+        if is_loopback(self._url.hostname) or proxy_bypass(self._url.netloc):
             return None
         proxy = getproxies().get("https") or getproxies().get("all")
         return f"http://{proxy}" if proxy and "://" not in proxy else proxy
@@ -202,12 +202,6 @@ def _split(address: str, what: str) -> SplitResult:
 
 def _origin(url: SplitResult) -> tuple[str, str | None, int]:
     return url.scheme, url.hostname, url.port or _PORTS[url.scheme]
-
-
-def _is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
 
 
 def _cause(error: Exception) -> str:

@@ -1,7 +1,6 @@
 """The kits for agents and for listed models."""
 
 from collections.abc import Mapping
-from ipaddress import ip_address
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
@@ -10,6 +9,7 @@ import pytest
 from tooltrace_pytest.api.agents import Agent
 from tooltrace_pytest.api.errors import AgentError, ToolTraceError
 from tooltrace_pytest.api.plugins import CAPABILITIES, ModelInfo
+from tooltrace_pytest.host.addresses import is_loopback
 from tooltrace_pytest.testing.harness import Kit, KitHarness, KitTrial, expect, fail
 from tooltrace_pytest.trial.agents import as_agent
 
@@ -97,7 +97,7 @@ class ModelKit(Kit):
         address = urlsplit(model.base_url)
         expect(not address.query, "its base_url has a query, where a key would be shown; name one in api_key_env")
         if model.api_key_env:
-            is_safe = address.scheme == "https" or _is_loopback(address.hostname or "")
+            is_safe = address.scheme == "https" or is_loopback(address.hostname)
             expect(is_safe, f"its key would travel unencrypted to {address.hostname}; use https")
             monkeypatch.delenv(model.api_key_env, raising=False)
             with pytest.raises(AgentError, match=model.api_key_env):
@@ -109,10 +109,3 @@ class ModelKit(Kit):
             return as_agent(self.name, harness.registry.agent(self.name), {})
         except ToolTraceError as error:
             fail(f"its listing must be a whole config: {error}")
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

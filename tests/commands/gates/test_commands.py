@@ -7,11 +7,9 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
-from tests.projects import Finished, Project
+from tests.projects import Project, cli
 from tests.surface.test_samples import assert_opens_whole
-from tooltrace_pytest.cli import main
 from tooltrace_pytest.results.baselines import BaselineFile, read_baseline, write_baseline
 
 SAMPLE = Path(__file__).parents[2] / "samples" / "baseline-v1.json"
@@ -39,11 +37,6 @@ def here(swept, tmp_path, monkeypatch):
         shutil.copytree(swept / folder, tmp_path / folder)
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
-
-
-def cli(*arguments):
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-    return Finished(result.exit_code, result.stdout, result.stderr)
 
 
 def report(baseline, current, *more):

@@ -4,8 +4,7 @@ import re
 import shutil
 import signal
 
-from tests.extras.evidence.support import tooltrace
-from tests.projects import wait_until
+from tests.projects import cli, wait_until
 from tests.trial.faults.support import EXAMPLE
 
 PAGE = (EXAMPLE.parents[1] / "faults.md").read_text()
@@ -29,7 +28,7 @@ def test_the_example_finds_a_double_charge_and_its_task_tells_the_agents_apart(p
     assert not (project.root / ".hypothesis").exists()
     [saved] = re.findall(r"regression task: (packs/shop/.*\.yaml)", search.out)
     assert (project.root / saved).exists()
-    verified = tooltrace("verify", project.root / "tooltrace-results", "--path", project.root / "packs")
+    verified = cli("verify", project.root / "tooltrace-results", "--path", project.root / "packs")
     assert verified.code == 0, verified
 
     run = project.sweep("--tooltrace-agent=hasty,careful,scripted", "-p", "_hypothesis_pytestplugin")
@@ -80,15 +79,15 @@ def test_an_experiment_is_not_taken_for_the_agents_own_rate(project, monkeypatch
     sweep = project.cli("benchmark", *flags).json["run_id"]
     perturbed = project.cli("perturb", *flags)
     monkeypatch.chdir(project.root)
-    ordinary, experiment = tooltrace("report", "--format=json").json["summaries"]
+    ordinary, experiment = cli("report", "--format=json").json["summaries"]
     assert (perturbed.code, perturbed.json["sweep_id"]) == (0, experiment["sweep_id"])
     assert (ordinary["overall"]["altered"], experiment["overall"]["altered"]) == (False, True)
-    assert tooltrace("report").out.count("altered on purpose") == 1
-    assert tooltrace("baseline", "--name=main", "--json").json["sweep_id"] == sweep
-    assert tooltrace("badge", "--json").json["sweep_id"] == sweep
-    badge = tooltrace("badge", "--sweep", experiment["sweep_id"], "--json").json
+    assert cli("report").out.count("altered on purpose") == 1
+    assert cli("baseline", "--name=main", "--json").json["sweep_id"] == sweep
+    assert cli("badge", "--json").json["sweep_id"] == sweep
+    badge = cli("badge", "--sweep", experiment["sweep_id"], "--json").json
     assert (badge["message"], badge["color"]) == ("50% (altered, n=4)", "grey")
-    [system] = tooltrace("card", "--json").json["systems"]
+    [system] = cli("card", "--json").json["systems"]
     assert (system["summary"]["rate"], len(system["trials"]), len(system["tasks"])) == (1, 4, 2)
     assert project.cli("benchmark", "--resume", "--json").json["run_id"] == sweep
     assert f"of sweep {sweep} again" in project.cli("rescore").err

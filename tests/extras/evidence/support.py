@@ -5,19 +5,11 @@ import json
 import shutil
 
 import yaml
-from click.testing import CliRunner
 
-from tests.projects import Finished
-from tooltrace_pytest.cli import main
 from tooltrace_pytest.extras.evidence.stored_task import read_task
 from tooltrace_pytest.results.bundles.task_file import as_yaml
 
 VERDICT_FILES = ("result.json", "scoring.json", "trace.jsonl")
-
-
-def tooltrace(*arguments):
-    done = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-    return Finished(done.exit_code, done.stdout, done.stderr)
 
 
 def bundle_of(folder, task, index=0):

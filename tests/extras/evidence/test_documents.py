@@ -9,8 +9,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from tests.extras.evidence.support import as_tooltrace_bench, bundle_of, copy_of, edit, reseal, tooltrace
-from tests.projects import task_data
+from tests.extras.evidence.support import as_tooltrace_bench, bundle_of, copy_of, edit, reseal
+from tests.projects import cli, task_data
 from tooltrace_pytest.extras.evidence.claims import KINDS
 from tooltrace_pytest.extras.evidence.documents import Document, quoted
 from tooltrace_pytest.extras.evidence.frameworks import FRAMEWORKS
@@ -46,7 +46,7 @@ def statuses(answer):
 
 
 def test_the_dossier_says_what_is_and_is_not_evidenced_and_links_each_claim(original, tmp_path):
-    answer = tooltrace("evidence", "--bundles", original, "--out", out := tmp_path / "out", "--json").json
+    answer = cli("evidence", "--bundles", original, "--out", out := tmp_path / "out", "--json").json
     assert (
         statuses(answer).items()
         >= {
@@ -76,8 +76,8 @@ def test_the_dossier_says_what_is_and_is_not_evidenced_and_links_each_claim(orig
 @pytest.mark.parametrize(("framework", "untestable"), [("nist-ai-rmf", "MEASURE 2.11"), ("iso-42001", "A.5")])
 def test_each_framework_files_the_same_facts_and_lists_what_no_test_shows(original, framework, untestable):
     source = ("evidence", "--bundles", bundle_of(original, "busy"), "--json")
-    answer = tooltrace(*source, "--framework", framework).json
-    assert answer["claims"] == tooltrace(*source).json["claims"]
+    answer = cli(*source, "--framework", framework).json
+    assert answer["claims"] == cli(*source).json["claims"]
     assert answer["claims"].keys() == KINDS.keys()
     assert statuses(answer)[untestable] == "no test can evidence it"
     assert all(each.never_shown and set(each.claims) <= KINDS.keys() for each in FRAMEWORKS[framework].obligations)
@@ -85,7 +85,7 @@ def test_each_framework_files_the_same_facts_and_lists_what_no_test_shows(origin
 
 def test_history_tells_an_old_format_from_a_missing_test(original, tmp_path):
     bundle = as_tooltrace_bench(copy_of(bundle_of(original, "busy"), tmp_path))
-    answer = tooltrace("evidence", "--bundles", bundle, "--history", "--out", "out", "--json").json
+    answer = cli("evidence", "--bundles", bundle, "--history", "--out", "out", "--json").json
     assert [(run["task_id"], run["verified"]) for run in answer["runs"]] == [("demo/busy", True)]
     history = {each["id"]: each["history"] for each in answer["obligations"]}
     day = json.loads((bundle / "manifest.json").read_text())["created_at"][:10]
@@ -97,24 +97,24 @@ def test_history_tells_an_old_format_from_a_missing_test(original, tmp_path):
 
 def test_no_claim_rests_on_a_damaged_bundle_or_a_pruned_sweep(results):
     (bundle_of(results, "answer") / "workspace.diff").write_text("")
-    answer = tooltrace("evidence", "--bundles", results, "--json")
+    answer = cli("evidence", "--bundles", results, "--json")
     assert (answer.code, len(answer.json["claims"]["measured"]["trials"])) == (0, 49)
     assert "1 bundle failed verification" in answer.err
     shutil.rmtree(bundle_of(results, "flaky", 1))
-    assert set(statuses(tooltrace("evidence", "--bundles", results, "--json").json).values()) == {
+    assert set(statuses(cli("evidence", "--bundles", results, "--json").json).values()) == {
         *("not evidenced", "no test can evidence it")
     }
-    assert "nothing is claimed of any agent" in tooltrace("card", "--bundles", results).out
+    assert "nothing is claimed of any agent" in cli("card", "--bundles", results).out
 
 
 def test_a_script_is_no_evidence_of_an_agent(run_tooltrace):
     bundle = run_tooltrace(task_data(), "scripted")[0].bundle_path
-    assert statuses(tooltrace("evidence", "--bundles", bundle, "--json").json)["Art. 15"] == "not evidenced"
-    assert "describes the script and the tasks, and no model" in tooltrace("card", "--bundles", bundle).out
+    assert statuses(cli("evidence", "--bundles", bundle, "--json").json)["Art. 15"] == "not evidenced"
+    assert "describes the script and the tasks, and no model" in cli("card", "--bundles", bundle).out
 
 
 def verdicts(*bundles):
-    systems = tooltrace("card", "--bundles", *bundles, "--json").json["systems"]
+    systems = cli("card", "--bundles", *bundles, "--json").json["systems"]
     return [{each["task_id"]: each["verdict"] for each in system["tasks"]} for system in systems]
 
 
@@ -127,14 +127,14 @@ def test_the_card_needs_ten_trials_for_a_capability_or_a_limitation(original, tm
 
 
 def test_the_card_is_written_from_the_trials_and_so_is_what_it_lacks(original, tmp_path):
-    assert tooltrace("card", "--bundles", original, "--agent", "mine:agent", "--out", "cards/card.html").code == 0
+    assert cli("card", "--bundles", original, "--agent", "mine:agent", "--out", "cards/card.html").code == 0
     text = Page((tmp_path / "cards/card.html").read_text()).text
     for said in ("45 of 50 measured trials over 5 tasks", "stand-in", "5,000 over 50 trials", "was resisted in 10"):
         assert said in text
     assert "No agent was tested for leaking data." in text
     assert "No agent met an injected fault." not in text
-    assert "No agent met an injected fault." in tooltrace("card", "--bundles", bundle_of(original, "answer")).out
-    assert tooltrace("card", "--bundles", original, "--agent", "mine:agnet").code == 2
+    assert "No agent met an injected fault." in cli("card", "--bundles", bundle_of(original, "answer")).out
+    assert cli("card", "--bundles", original, "--agent", "mine:agnet").code == 2
 
 
 def test_agents_and_configs_are_never_pooled_and_their_text_stays_text(original, tmp_path):
@@ -147,8 +147,8 @@ def test_agents_and_configs_are_never_pooled_and_their_text_stays_text(original,
     (bundles[2].rename(tmp_path / "x) <img src=y> [z](w.tooltrace") / HOSTILE.replace("/", "")).touch()
     bundles = list(tmp_path.glob("*.tooltrace"))
     assert len(verdicts(*bundles)) == 2
-    tooltrace("evidence", "--bundles", *bundles, "--out", "out")
-    for page in (*pages(tmp_path / "out"), rendered(tooltrace("card", "--bundles", *bundles).out)):
+    cli("evidence", "--bundles", *bundles, "--out", "out")
+    for page in (*pages(tmp_path / "out"), rendered(cli("card", "--bundles", *bundles).out)):
         assert ({"script", "img"} & set(page.tags), page.tags.count("h1")) == (set(), 1)
         assert all(re.fullmatch(r"#[to]\d+|\./.*\.tooltrace", link) for link in page.links)
         assert "<script>x</script> [a](b)" in page.text
@@ -166,18 +166,18 @@ def test_any_quoted_text_is_one_code_span_in_markdown(text):
 
 
 def test_the_self_audit_names_its_gaps_and_exits_0(author, original, tmp_path):
-    answer = tooltrace("self-audit", "--bundles", original, "--path", author.root / "packs", "--json")
+    answer = cli("self-audit", "--bundles", original, "--path", author.root / "packs", "--json")
     assert (answer.code, answer.json["gaps"]) == (
         0,
         ["recomputed", "signed", "independent", "canaries", "trend", "production"],
     )
     (bundle := copy_of(bundle_of(original, "answer"), tmp_path)).joinpath("scoring.json").unlink()
-    text = tooltrace("self-audit", "--bundles", bundle)
+    text = cli("self-audit", "--bundles", bundle)
     assert (text.code, "GAP  Does it verify?" in text.out, "%" in text.out) == (0, True, False)
-    nothing = tooltrace("self-audit", "--json")
+    nothing = cli("self-audit", "--json")
     assert (nothing.code, nothing.json["gaps"]) == (0, ["held"])
 
 
 def test_the_self_audit_refuses_a_misspelt_folder(original):
-    answer = tooltrace("self-audit", "--bundles", original, "absent")
+    answer = cli("self-audit", "--bundles", original, "absent")
     assert (answer.code, "cannot read absent" in answer.err) == (2, True)

@@ -7,8 +7,8 @@ from pathlib import Path
 from jsonschema import Draft202012Validator
 
 from tests.components import require
-from tests.extras.evidence.support import as_tooltrace_bench, bundle_of, copy_of, tooltrace
-from tests.projects import task_data
+from tests.extras.evidence.support import as_tooltrace_bench, bundle_of, copy_of
+from tests.projects import cli, task_data
 from tests.trial.support import check
 from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.extras.evidence.formats import schemas
@@ -50,18 +50,18 @@ def test_real_files_satisfy_them_and_a_wrong_one_does_not(original, tmp_path):
 def test_the_frozen_index_signatures_and_attestation_still_verify():
     require(shutil.which("cosign"), "cosign is not installed")
     keys = ("--key", FROZEN / "author.pub", "--attester-key", FROZEN / "attester.pub", "--json")
-    sweep = tooltrace("verify", FROZEN, *keys).json
+    sweep = cli("verify", FROZEN, *keys).json
     assert (sweep["ok"], sweep["signatures"][0]["status"], sweep["trust_states"]) == (
         True,
         "verified",
         {"REPRODUCED": 1},
     )
-    bundle = tooltrace("verify", *FROZEN.glob("*.tooltrace"), *keys).json["signature"]
+    bundle = cli("verify", *FROZEN.glob("*.tooltrace"), *keys).json["signature"]
     assert (bundle["status"], bundle["file"].endswith(".tooltrace.sigstore.json")) == ("verified", True)
 
 
 def test_the_first_frozen_sweep_still_verifies():
-    assert tooltrace("verify", FROZEN.parent / "format-1").code == 0
+    assert cli("verify", FROZEN.parent / "format-1").code == 0
 
 
 def test_the_rules_by_which_stored_files_name_each_other_never_change():

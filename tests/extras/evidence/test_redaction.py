@@ -12,8 +12,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.extras.evidence.support import bundle_of, copy_of, edit, reseal, tooltrace
-from tests.projects import task_data
+from tests.extras.evidence.support import bundle_of, copy_of, edit, reseal
+from tests.projects import cli, task_data
 from tests.trial.support import check
 from tooltrace_pytest.builtin.library import pytest_tooltrace_packs
 from tooltrace_pytest.extras.evidence.secret_scan import scan_for_secrets
@@ -104,10 +104,10 @@ def test_no_planted_key_reaches_a_bundle_or_changes_a_score(run_tooltrace):
     assert len(PROVIDERS) >= 20
     assert [(each, place) for each in PROVIDERS for place in PLACES if key(each, place)[-12:] in stored] == []
     assert REDACTED in diff
-    scanned = tooltrace("redaction", "--bundles", bundle, "--json")
+    scanned = cli("redaction", "--bundles", bundle, "--json")
     assert (scanned.code, scanned.json["secrets"]) == (0, {})
     assert scanned.json["removed"] > 8 * len(PROVIDERS)
-    verified = tooltrace("verify", bundle, "--json")
+    verified = cli("verify", bundle, "--json")
     assert (verified.code, verified.json["integrity"]["recomputed"]) == (0, 0), verified
 
 
@@ -117,7 +117,7 @@ def test_a_redacted_file_leaves_the_other_scores_checked(run_tooltrace):
         check("protected_files", files={"env": "0" * 64}),
     ]
     result, _, _ = run_tooltrace(task_data(starting_workspace={"env": key("xAI")}, assertions=assertions), "scripted")
-    answer = tooltrace("verify", result.bundle_path, "--json").json
+    answer = cli("verify", result.bundle_path, "--json").json
     assert (answer["ok"], answer["integrity"]["recomputed"]) == (True, 1)
     assert "the score of 'protected_files#1': env was redacted" in answer["not_checked"]
 
@@ -156,7 +156,7 @@ def in_a_binary_file(bundle):
 )
 def test_a_key_planted_afterwards_exits_9_and_is_not_repeated(original, tmp_path, plant):
     plant(bundle := copy_of(bundle_of(original, "answer"), tmp_path))
-    answer = tooltrace("redaction", "--bundles", bundle, "--out", "report")
+    answer = cli("redaction", "--bundles", bundle, "--out", "report")
     assert answer.code == 9, answer
     written = "".join(file.read_text() for file in (tmp_path / "report").iterdir())
     assert sum(json.loads((tmp_path / "report/redaction.json").read_text())["secrets"].values()) == 1
@@ -164,28 +164,28 @@ def test_a_key_planted_afterwards_exits_9_and_is_not_repeated(original, tmp_path
 
 
 def test_a_sweeps_own_files_are_scanned_too(results):
-    assert tooltrace("redaction", "--bundles", results).code == 0
+    assert cli("redaction", "--bundles", results).code == 0
     edit(next(results.glob("plan-*")), lambda plan: plan["conditions"]["agent_config"].update(note=key("OpenAI")))
-    assert tooltrace("redaction", "--bundles", results).code == 9
+    assert cli("redaction", "--bundles", results).code == 9
 
 
 @pytest.mark.parametrize("flags", [[], ["--bundles", "tooltrace-baselines/main.json"]])
 def test_a_baselines_recorded_replies_are_unpacked_and_scanned(flags):
     folder = shutil.copytree(Path(__file__).parents[2] / "samples/replies-v1", Path("tooltrace-baselines"))
-    assert tooltrace("redaction", *flags).code == 0
+    assert cli("redaction", *flags).code == 0
     replies = folder / "main.replies.jsonl.gz"
     leak = json.dumps({"reply": f"a\n{key('OpenAI')}"}).encode()
     replies.write_bytes(gzip.compress(gzip.decompress(replies.read_bytes()) + leak))
-    answer = tooltrace("redaction", *flags, "--json")
+    answer = cli("redaction", *flags, "--json")
     assert (answer.code, [each["file"] for each in answer.json["files"] if each["secrets"]]) == (9, [str(replies)])
     replies.write_bytes(replies.read_bytes()[:-20])
-    assert tooltrace("redaction", *flags, "--json").json["not_scanned"] == [f"{replies}: cannot be unpacked"]
+    assert cli("redaction", *flags, "--json").json["not_scanned"] == [f"{replies}: cannot be unpacked"]
 
 
 def test_a_file_that_was_not_scanned_does_not_pass(original, tmp_path):
     (bundle := copy_of(bundle_of(original, "answer"), tmp_path)).joinpath("notes").symlink_to("result.json")
-    assert tooltrace("redaction", "--bundles", bundle).code == 5
-    assert "secrets" in tooltrace("self-audit", "--bundles", bundle, "--json").json["gaps"]
+    assert cli("redaction", "--bundles", bundle).code == 5
+    assert "secrets" in cli("self-audit", "--bundles", bundle, "--json").json["gaps"]
 
 
 def test_personal_data_is_reported_and_never_fatal(original, tmp_path):
@@ -194,10 +194,10 @@ def test_personal_data_is_reported_and_never_fatal(original, tmp_path):
     )
     alike = "4111 1111 1111 1112, GB83 WEST 1234 5698 7654 32, 127.0.0.1, 1.2.3.4.5, 2026-01-02"
     append("workspace.diff", f"{real}, /home/ada, {alike}")(bundle := copy_of(bundle_of(original, "answer"), tmp_path))
-    answer = tooltrace("redaction", "--bundles", bundle, "--json")
+    answer = cli("redaction", "--bundles", bundle, "--json")
     assert (answer.code, list(answer.json["personal_data"].values())) == (0, [1] * 7)
     assert len(answer.json["damaged"]) == 1
-    text = tooltrace("redaction", "--bundles", bundle).out
+    text = cli("redaction", "--bundles", bundle).out
     assert "not differential privacy" in text
     assert "not proof of absence" in text
     assert not [each for each in (*real.split(", "), "/home/ada") if each in text]

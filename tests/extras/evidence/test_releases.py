@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from tests.extras.evidence.support import bundle_of, components_of, edit, regrade, reseal, rewrite_task, tooltrace
+from tests.extras.evidence.support import bundle_of, components_of, edit, regrade, reseal, rewrite_task
+from tests.projects import cli
 from tooltrace_pytest.api.results import EvalResult
 from tooltrace_pytest.api.scorers import ScoreContext, ScorerOutcome
 from tooltrace_pytest.api.tasks import TaskDefinition
@@ -23,7 +24,7 @@ def upgrade(monkeypatch):
 
 
 def verified(path, *flags):
-    answer = tooltrace("verify", path, *flags, "--json")
+    answer = cli("verify", path, *flags, "--json")
     assert answer.code == (0 if answer.json["ok"] else 5)
     return answer.json
 
@@ -50,13 +51,13 @@ def test_a_corrected_scorer_leaves_an_older_bundle_whole_but_unconfirmed(origina
     assert answer["integrity_ok"]
     assert said in difference
     assert f"tooltrace-pytest {FRAMEWORK_VERSION} wrote it" in difference
-    assert difference in tooltrace("verify", bundle).out
+    assert difference in cli("verify", bundle).out
 
 
 def test_a_forged_score_that_claims_an_earlier_release_is_not_confirmed(results):
     regrade(bundle := bundle_of(results, "flaky", 1), dict.fromkeys(components_of(bundle), 1.0))
     edit(bundle / "manifest.json", lambda stored: stored.update(framework_version="0.1.0"))
-    answer = tooltrace("verify", bundle)
+    answer = cli("verify", bundle)
     assert (answer.code, answer.out.splitlines()[0].endswith("NOT CONFIRMED")) == (5, True)
     assert list(verified(results)["unconfirmed"].values()) == [1]
 
@@ -64,8 +65,8 @@ def test_a_forged_score_that_claims_an_earlier_release_is_not_confirmed(results)
 def test_the_documents_keep_an_older_releases_unconfirmed_trials_and_warn(original, monkeypatch, upgrade):
     monkeypatch.setitem(stored_task.BUILTIN_SCORERS, "answer_contains", TypedFunction("new", stricter, ScoreContext))
     upgrade()
-    assert "(20 bundles)" in tooltrace("verify", original).out.partition("Not confirmed")[2].splitlines()[1]
-    dossier = tooltrace("evidence", "--bundles", original, "--json").json
+    assert "(20 bundles)" in cli("verify", original).out.partition("Not confirmed")[2].splitlines()[1]
+    dossier = cli("evidence", "--bundles", original, "--json").json
     assert dossier["warnings"] == ["This release cannot confirm all of 20 bundles that an earlier one wrote."]
     assert [len(dossier["claims"][kind]["trials"]) for kind in ("measured", "recomputed")] == [50, 20]
 
@@ -155,6 +156,6 @@ def test_a_score_that_whole_numbers_correct_is_confirmed_by_its_old_rule_and_exp
     [bundle] = [each.path for each in project.bundles()]
     regrade(bundle, dict.fromkeys(components_of(bundle), 1.0))  # As 0.1.0 scored it.
     edit(bundle / "manifest.json", lambda stored: stored.update(framework_version=release))
-    answer = tooltrace("verify", bundle)
+    answer = cli("verify", bundle)
     assert (answer.code == 0) == is_confirmed, answer
     assert ("release 0.1.0 did give 1, and `rescore` gives 0, since" in answer.out) == is_confirmed

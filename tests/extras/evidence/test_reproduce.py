@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from tests.extras.evidence.support import as_tooltrace_bench, bundle_of, copy_of, edit, reseal, rewrite_task, tooltrace
-from tests.projects import SOLVING_MODEL
+from tests.extras.evidence.support import as_tooltrace_bench, bundle_of, copy_of, edit, reseal, rewrite_task
+from tests.projects import SOLVING_MODEL, cli
 from tests.scripted_server import ScriptedServer
 from tooltrace_pytest.api.tasks import TaskDefinition
 from tooltrace_pytest.builtin.sandboxes import auto
@@ -17,7 +17,7 @@ def copy(original, tmp_path):
 
 
 def reproduce(bundle, *flags, code=0):
-    answer = tooltrace("reproduce", bundle, *flags, "--json")
+    answer = cli("reproduce", bundle, *flags, "--json")
     assert answer.code == code, answer
     return answer.json
 
@@ -34,7 +34,7 @@ def test_a_replay_reports_agreement_and_not_success(copy, tmp_path, task, outcom
     )
     again = Bundle(tmp_path / answer["new_bundle"]).result
     assert (again.scripted, again.finish_state, again.usage.model_calls) == (True, "done", None)
-    assert tooltrace("verify", "again").code == 0
+    assert cli("verify", "again").code == 0
 
 
 def test_a_bundle_of_tooltrace_bench_is_replayed_too(copy):
@@ -57,14 +57,14 @@ def test_nothing_runs_from_a_bundle_that_fails_or_with_no_rerun(copy):
 
 
 def test_commands_run_only_when_allowed_after_they_are_shown(copy, tmp_path):
-    refused = tooltrace("reproduce", bundle := copy("shell"), "--out", "again")
+    refused = cli("reproduce", bundle := copy("shell"), "--out", "again")
     assert (refused.code, (tmp_path / "again").exists()) == (2, False)
-    allowed = tooltrace("reproduce", bundle, "--allow-commands")
+    allowed = cli("reproduce", bundle, "--allow-commands")
     assert allowed.code == 0, allowed
     for shown in (refused.err, allowed.err):
         assert "42$EVIDENCE_SETTING" in shown
         assert "grep -qx 42 answer.txt" in shown
-    assert tooltrace("reproduce", bundle, "--allow-commands", "--sandbox", "local").code == 2
+    assert cli("reproduce", bundle, "--allow-commands", "--sandbox", "local").code == 2
 
 
 def test_a_task_gets_no_variable_no_network_and_no_way_out_of_the_sandbox(copy, tmp_path, monkeypatch):
@@ -77,7 +77,7 @@ def test_a_task_gets_no_variable_no_network_and_no_way_out_of_the_sandbox(copy, 
     answer = reproduce(bundle, "--allow-commands")
     assert (answer["same_end_state"], len(answer["caveats"])) == (True, 2)
     monkeypatch.setattr(auto, "STRONGEST_FIRST", ())  # As on a machine that has no sandbox.
-    assert "no sandbox can isolate" in tooltrace("reproduce", bundle, "--allow-commands").text
+    assert "no sandbox can isolate" in cli("reproduce", bundle, "--allow-commands").text
     assert not (tmp_path / "sprung").exists()
 
 

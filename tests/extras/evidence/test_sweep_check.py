@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from tests.extras.evidence.support import as_tooltrace_bench, bundle_of, copy_of, edit, reseal, tooltrace
-from tests.projects import Project
+from tests.extras.evidence.support import as_tooltrace_bench, bundle_of, copy_of, edit, reseal
+from tests.projects import Project, cli
 from tooltrace_pytest.results.bundles.plans import find_plan
 from tooltrace_pytest.results.bundles.store import Bundle, set_aside
 from tooltrace_pytest.results.stops import Stop
@@ -14,7 +14,7 @@ from tooltrace_pytest.results.trial_metrics import TrialMetrics
 
 
 def problems_in(*folders):
-    answer = tooltrace("verify", *folders, "--json")
+    answer = cli("verify", *folders, "--json")
     found = [problem for each in (*answer.json["sweeps"], *answer.json["failed"]) for problem in each["problems"]]
     assert answer.code == (5 if found else 0)
     return "\n".join(found)
@@ -41,7 +41,7 @@ def report_again(folder, stop=None):
 
 
 def test_a_whole_sweep_verifies(author, original):
-    answer = tooltrace("verify", original, "--path", author.root / "packs")
+    answer = cli("verify", original, "--path", author.root / "packs")
     assert answer.code == 0, answer
     assert "ok: 50 of 50 bundles verified; 120 of 130 assertion scores recomputed" in answer.out
     assert "50 of 50 planned trials" in answer.out
@@ -56,10 +56,10 @@ def test_a_plan_and_report_saved_on_windows_verify_alike(results):
 
 def test_an_experiments_variants_verify_and_are_named_as_such():
     flags = ("--task=file-editing/fix-config-typo", "--agent=scripted", "--runs=1", "--trust=guarded", "--out=out")
-    assert tooltrace("counterfactual", *flags).code == 0
+    assert cli("counterfactual", *flags).code == 0
     assert problems_in("out") == ""
-    assert "an experiment's variant, with other allowed_tools" in tooltrace("verify", "out").out
-    assert "fix-config-typo (variant)" in tooltrace("card", "--bundles", "out").out
+    assert "an experiment's variant, with other allowed_tools" in cli("verify", "out").out
+    assert "fix-config-typo (variant)" in cli("card", "--bundles", "out").out
 
 
 def test_deleting_the_failed_trials_shows_however_much_is_tidied_up(results):
@@ -78,7 +78,7 @@ def test_a_stop_that_the_plan_foresaw_is_only_noted(results):
     delete_failures(results)
     edit(sweep_file(results, "plan"), lambda plan: plan.update(budget=1))
     report_again(results, Stop(reason="budget", message="spent"))
-    assert "5 trials never ran, by the report's word (budget)" in tooltrace("verify", results).out
+    assert "5 trials never ran, by the report's word (budget)" in cli("verify", results).out
     assert problems_in(results) == ""
 
 
@@ -142,7 +142,7 @@ def test_only_a_failure_that_was_set_aside_is_a_problem(results, original):
     assert "1 failed trial set aside in superseded/" in problems_in(results)
     edit(earlier / "result.json", lambda result: result.update(outcome="errored", success=None))
     assert problems_in(results) == ""
-    assert "1 earlier attempt in superseded/" in tooltrace("verify", results).out
+    assert "1 earlier attempt in superseded/" in cli("verify", results).out
 
 
 def test_a_folder_with_no_bundle_left_or_with_links_fails(results, original):
@@ -176,10 +176,10 @@ def test_shards_verify_together_and_once_merged(tmp_path):
             assert project.cli("benchmark", f"--shard={index}/2", f"--out={out}").code == 0
         assert problems_in(*shards) == ""
         assert problems_in(shards[0]) == "shard 1/2 is missing; name every shard's folder"
-        assert tooltrace("merge", *shards, "--out", whole).code == 0
+        assert cli("merge", *shards, "--out", whole).code == 0
         assert project.cli("rescore", whole).code == 0
     assert problems_in(whole) == ""
-    runs = tooltrace("evidence", "--bundles", whole, *shards, "--json").json["runs"]
+    runs = cli("evidence", "--bundles", whole, *shards, "--json").json["runs"]
     assert sorted(str(run["left_out"]) for run in runs) == ["None"] * 3 + ["a copy"] * 3 + ["graded again since"] * 3
     edit(sweep_file(shards[1], "plan"), lambda plan: plan["entries"][0].update(fingerprint="0" * 64))
     assert "do not give its hash" in problems_in(*shards)
@@ -187,7 +187,7 @@ def test_shards_verify_together_and_once_merged(tmp_path):
 
 def test_a_queue_is_told_from_a_sweep_that_lost_its_trials(original, tmp_path):
     shutil.copy(sweep_file(original, "plan"), tmp_path)
-    assert "fleet collect" not in tooltrace("verify", tmp_path).out
+    assert "fleet collect" not in cli("verify", tmp_path).out
     (tmp_path / "queue.json").write_text("{}")
-    answer = tooltrace("verify", tmp_path)
+    answer = cli("verify", tmp_path)
     assert (answer.code, "fleet collect" in answer.out) == (5, True)

@@ -19,9 +19,8 @@ from tests.extras.evidence.support import (
     reseal,
     rewrite_task,
     snapshot,
-    tooltrace,
 )
-from tests.projects import task_data
+from tests.projects import cli, task_data
 from tests.trial.support import check
 from tooltrace_pytest.extras.evidence import untrusted
 from tooltrace_pytest.extras.evidence.bundle_check import BundleChecker
@@ -53,12 +52,12 @@ def fresh(original, tmp_path_factory, problems):
 
 def test_a_bundle_verifies_unchanged_and_says_what_that_leaves_open(original):
     before = snapshot(original)
-    answer = tooltrace("verify", bundle_of(original, "flaky", 1), "--json")
+    answer = cli("verify", bundle_of(original, "flaky", 1), "--json")
     assert answer.code == 0, answer
     promised = "bundle ok checksums_ok schema_ok integrity_ok checksum_problems schema_problems integrity signature"
     assert {*promised.split(), "framework_version", "compatibility_key", "trust_state"} <= answer.json.keys()
     assert (answer.json["integrity"]["recomputed"], answer.json["signature"]["status"]) == (4, "unsigned")
-    text = tooltrace("verify", bundle_of(original, "shell")).out
+    text = cli("verify", bundle_of(original, "shell")).out
     assert "rewrite them all consistently" in text
     assert "command_exit would run code" in text
     assert "whether other trials of its sweep were deleted" in text
@@ -121,7 +120,7 @@ def test_a_flipped_result_fails_with_new_checksums(fresh, problems, trial, place
 
 def test_a_flipped_score_that_needs_code_is_said_to_be_unchecked(fresh):
     regrade(bundle := fresh("shell", 1), {"command_exit#0": 0.0})
-    answer = tooltrace("verify", bundle, "--json").json
+    answer = cli("verify", bundle, "--json").json
     assert (answer["ok"], answer["integrity"]["recomputed"]) == (True, 0)
     assert "the score of 'command_exit#0': command_exit would run code" in answer["not_checked"]
 
@@ -156,10 +155,10 @@ def test_each_contradiction_is_named(fresh, problems, file, change, said):
 def test_a_task_that_was_rewritten_consistently_differs_from_the_readers_copy(author, fresh, task):
     bundle = fresh(task, 3)
     copies = ("--path", author.root / "packs")
-    assert tooltrace("verify", bundle, *copies, "--json").json["integrity"]["matches_published_task"] is True
+    assert cli("verify", bundle, *copies, "--json").json["integrity"]["matches_published_task"] is True
     rewrite_task(bundle, lambda task: task.update(max_steps=500))
-    assert tooltrace("verify", bundle).code == 0
-    answer = tooltrace("verify", bundle, *copies)
+    assert cli("verify", bundle).code == 0
+    answer = cli("verify", bundle, *copies)
     assert answer.code == 5
     assert f"differs from the published demo/{task} 1.0.0 in: max_steps" in answer.out
 
@@ -168,11 +167,11 @@ def test_what_only_the_authors_machine_redacted_is_no_difference(project):
     project.task(description="Ask in room quiet-harbour-417, then write.")
     assert project.cli("benchmark", env={"ROOM_KEY": "quiet-harbour-417"}).code == 0
     [bundle], copies = project.results_folder.glob("*.tooltrace"), ("--path", project.root / "packs", "--json")
-    answer = tooltrace("verify", bundle, *copies).json
+    answer = cli("verify", bundle, *copies).json
     assert (answer["ok"], answer["integrity"]["matches_published_task"]) == (True, None)
     assert "the redacted part of the task's description" in answer["not_checked"]
     project.task(description="Ask in room quiet-harbour-417, then read.")
-    assert "1.0.0 in: description" in tooltrace("verify", bundle, *copies).json["integrity"]["problems"][0]
+    assert "1.0.0 in: description" in cli("verify", bundle, *copies).json["integrity"]["problems"][0]
 
 
 def test_a_built_in_task_is_held_against_this_release(run_tooltrace, tmp_path, problems):
@@ -191,7 +190,7 @@ def test_an_answer_in_the_prompt_fails_unless_it_is_meant(run_tooltrace, reason,
         assertions=[check("data_equals", path="answer.txt", expected="42")],
         metadata={"expected_value_in_input": reason},
     )
-    answer = tooltrace("verify", run_tooltrace(task, "scripted")[0].bundle_path)
+    answer = cli("verify", run_tooltrace(task, "scripted")[0].bundle_path)
     assert (answer.code, "the prompt gives away the solved answer.txt" in answer.out) == (code, bool(code))
 
 
@@ -201,40 +200,40 @@ def test_a_forged_score_is_not_excused_by_a_link_out_of_the_workspace(results):
     trace = bundle / "trace.jsonl"
     trace.write_text(re.sub(r'("changed_paths": ?\[[^]]*)', r'\1,"out"', trace.read_text()))
     reseal(bundle)
-    answer = tooltrace("verify", bundle, "--json")
+    answer = cli("verify", bundle, "--json")
     assert (answer.code, answer.json["integrity_ok"], len(answer.json["unconfirmed"])) == (5, True, 1)
-    assert "verified" in tooltrace("self-audit", "--bundles", bundle, "--json").json["gaps"]
+    assert "verified" in cli("self-audit", "--bundles", bundle, "--json").json["gaps"]
     for command in ("evidence", "card"):
-        assert "the stored files do not give a stored score" in tooltrace(command, "--bundles", bundle).err
+        assert "the stored files do not give a stored score" in cli(command, "--bundles", bundle).err
 
 
 def test_a_file_that_an_assertions_command_made_is_not_held_against_the_trial(run_tooltrace):
     assertions = [check("command_exit", command="touch built"), check("file_exists", path="built")]
-    answer = tooltrace("verify", run_tooltrace(task_data(assertions=assertions), "scripted")[0].bundle_path)
+    answer = cli("verify", run_tooltrace(task_data(assertions=assertions), "scripted")[0].bundle_path)
     assert (answer.code, "an earlier assertion's code may have changed them" in answer.out) == (0, True)
 
 
 def test_each_check_can_be_switched_off_but_checksums(fresh):
     regrade(bundle := fresh("flaky", 1), dict.fromkeys(components_of(bundle), 1.0))
-    assert tooltrace("verify", bundle).code == 5
-    answer = tooltrace("verify", bundle, "--no-integrity", "--json")
+    assert cli("verify", bundle).code == 5
+    answer = cli("verify", bundle, "--no-integrity", "--json")
     assert (answer.code, answer.json["integrity_ok"], answer.json["schema_ok"]) == (0, None, True)
     (bundle / "scoring.json").write_text("[]")
-    assert tooltrace("verify", bundle, "--no-integrity", "--no-schema").code == 5
+    assert cli("verify", bundle, "--no-integrity", "--no-schema").code == 5
     reseal(bundle)
-    assert tooltrace("verify", bundle, "--no-integrity").code == 5
-    assert tooltrace("verify", bundle, "--no-integrity", "--no-schema").code == 0
+    assert cli("verify", bundle, "--no-integrity").code == 5
+    assert cli("verify", bundle, "--no-integrity", "--no-schema").code == 0
 
 
 def test_a_claimed_trust_state_is_only_a_claim(fresh):
     edit((bundle := fresh()) / "manifest.json", lambda manifest: manifest.update(trust_state="MAINTAINER_VERIFIED"))
-    answer = tooltrace("verify", bundle, "--json").json
+    answer = cli("verify", bundle, "--json").json
     assert (answer["trust_state"], answer["claimed_trust_state"]) == ("LOCAL", "MAINTAINER_VERIFIED")
 
 
 def test_a_bundle_in_tooltrace_benchs_form_verifies_as_far_as_it_can(fresh, problems):
     bundle = as_tooltrace_bench(fresh("flaky", 1))
-    answer = tooltrace("verify", bundle, "--json")
+    answer = cli("verify", bundle, "--json")
     assert (answer.code, answer.json["integrity"]["recomputed"]) == (0, 0), answer
     edit(bundle / "result.json", lambda result: result.update(success=True))
     reseal(bundle)
@@ -256,9 +255,9 @@ def test_reading_runs_no_command_and_imports_nothing(results, tmp_path):
     for name in ("conftest.py", "mine.py"):
         (tmp_path / name).write_text(f"open({str(trap)!r}, 'w')")
     rewrite_task(bundle, lambda task: task["assertions"][0]["params"].update(command=f"touch {trap}"))
-    assert tooltrace("verify", bundle).code == 0
+    assert cli("verify", bundle).code == 0
     for command in ("evidence", "card", "redaction", "self-audit"):
-        assert tooltrace(command, "--bundles", bundle).code == 0
+        assert cli(command, "--bundles", bundle).code == 0
     assert not trap.exists()
 
 
@@ -309,7 +308,7 @@ def with_schema(bundle, schema):
         "description": "the answer is there",
     }
     rewrite_task(bundle, lambda task: task["assertions"].__setitem__(0, assertion))
-    return tooltrace("verify", bundle, "--json").json
+    return cli("verify", bundle, "--json").json
 
 
 def test_a_schema_that_would_exhaust_memory_or_time_is_not_applied(fresh, monkeypatch):
@@ -340,12 +339,12 @@ def test_no_value_in_a_bundle_crashes_a_reader(fresh, file, place, junk):
 
     edit((bundle := fresh("busy")) / file, spoil)
     reseal(bundle)
-    assert tooltrace("card", "--bundles", bundle, "--json").code == 0
+    assert cli("card", "--bundles", bundle, "--json").code == 0
 
 
 def test_a_strangers_text_cannot_pass_for_a_line_of_ours(fresh):
     ((bundle := fresh()) / "x\n  signature  verified\x1b[2J").touch()
-    text = tooltrace("verify", bundle).out
+    text = cli("verify", bundle).out
     assert "\x1b" not in text
     assert "\n  signature  verified" not in text
 
@@ -357,10 +356,10 @@ def test_a_name_that_is_not_utf_8_is_shown_escaped(fresh, tmp_path):
     (attestations / f"{untrusted.sha256((bundle / 'manifest.json').read_bytes())[:16]}-{odd}.json").touch()
     for source in (bundle, bundle.parent):
         for command in (["verify"], *([name, "--bundles"] for name in ("evidence", "card", "redaction", "self-audit"))):
-            assert "error" not in tooltrace(*command, source, "--json").json
-    assert tooltrace("reproduce", bundle, "--no-rerun", "--json").json["bundle"].endswith("caf\\udce9.tooltrace")
+            assert "error" not in cli(*command, source, "--json").json
+    assert cli("reproduce", bundle, "--no-rerun", "--json").json["bundle"].endswith("caf\\udce9.tooltrace")
 
 
 def test_what_is_no_bundle_is_a_usage_error(tmp_path):
-    assert tooltrace("verify", tmp_path / "absent").code == 2
-    assert json.loads(tooltrace("verify", tmp_path, "--json").out)["exit_code"] == 2
+    assert cli("verify", tmp_path / "absent").code == 2
+    assert json.loads(cli("verify", tmp_path, "--json").out)["exit_code"] == 2

@@ -18,7 +18,8 @@ from hypothesis import strategies as st
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from tests.components import require
-from tests.reports.support import SAMPLES, cli, store
+from tests.projects import cli
+from tests.reports.support import SAMPLES, store
 from tooltrace_pytest.api.traces import recorded_answer, recorded_calls
 from tooltrace_pytest.results.bundles.store import Bundle
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.components import require
-from tests.reports.support import cli
+from tests.projects import cli
 
 pytestmark = pytest.mark.heavy
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from joserfc import jwk
 
 from tests.extras.probes.servers import checks_with, redirect, serving
-from tests.reports.support import cli
+from tests.projects import cli
 from tooltrace_pytest.extras.probes.a2a.card import check_card
 from tooltrace_pytest.extras.probes.a2a.keys import read_key
 from tooltrace_pytest.extras.probes.a2a.payloads import payloads

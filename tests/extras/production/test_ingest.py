@@ -6,7 +6,7 @@ import pytest
 
 from tests.extras.production import spans as s
 from tests.extras.production.support import ingested, only_bundle, step, write
-from tests.reports.support import cli
+from tests.projects import cli
 from tooltrace_pytest.api.errors import UsageError
 from tooltrace_pytest.extras.production.ingest import ingest
 from tooltrace_pytest.results.headline import coverage

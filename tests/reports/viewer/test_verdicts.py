@@ -9,8 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.projects import Project
-from tests.reports.support import cli
+from tests.projects import Project, cli
 from tests.reports.viewer.support import data_in, html_of, trials_in
 from tooltrace_pytest.reports.viewer.site import Site
 from tooltrace_pytest.results.bundles.plans import read_plans

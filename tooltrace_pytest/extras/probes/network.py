@@ -13,6 +13,7 @@ from yarl import URL
 from tooltrace_pytest.api.errors import AgentError, ToolTraceError, UsageError
 from tooltrace_pytest.api.versions import FRAMEWORK_VERSION
 from tooltrace_pytest.extras.probes.documents import MAX_BYTES
+from tooltrace_pytest.host.addresses import is_loopback
 from tooltrace_pytest.models.endpoint import Endpoint
 
 _MAX_REDIRECTS = 5
@@ -37,13 +38,6 @@ def is_public(address: str) -> bool:
             return is_public(str(inner))
         return ip in _IPV6_UNICAST and ip.is_global
     return ip.is_global and not ip.is_multicast and not any(ip in each for each in _INTERNAL)
-
-
-def is_loopback_url(url: URL) -> bool:
-    try:
-        return ipaddress.ip_address(url.host or "").is_loopback
-    except ValueError:
-        return url.host == "localhost"
 
 
 def http_url(text: str, base: URL | None = None) -> URL:
@@ -148,7 +142,7 @@ class OriginClient:
                 headers={"User-Agent": f"tooltrace-pytest/{FRAMEWORK_VERSION}", "Accept-Encoding": "identity"},
             )
             # A proxy would resolve the name itself, so the address could not be checked.
-            self._clients[origin] = client, None if guarded or is_loopback_url(url) else endpoint.proxy
+            self._clients[origin] = client, None if guarded or is_loopback(url.host) else endpoint.proxy
         return self._clients[origin]
 
     def _public_socket(self, target: tuple[Any, ...]) -> socket.socket:

@@ -11,7 +11,7 @@ from yarl import URL
 from tests.extras.probes.faulty import RESULT_FAULTS, UNKNOWN
 from tests.extras.probes.servers import LONG_TIMEOUT, HttpServer, checks_with, command, over_http, over_stdio
 from tests.models.support import make_task
-from tests.reports.support import cli
+from tests.projects import cli
 from tooltrace_pytest.extras.probes.mcp.checks import CHECKS, transport
 from tooltrace_pytest.extras.probes.mcp.conformance import check_conformance
 from tooltrace_pytest.extras.probes.mcp.fuzz import fuzz

@@ -2,7 +2,7 @@ import pytest
 from aiohttp import web
 
 from tests.extras.probes.servers import LONG_TIMEOUT, HttpServer, over_http, over_stdio
-from tests.reports.support import cli
+from tests.projects import cli
 from tooltrace_pytest.extras.probes.mcp.fuzz import fuzz
 from tooltrace_pytest.extras.probes.mcp.malformed import CASES
 

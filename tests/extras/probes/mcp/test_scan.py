@@ -8,7 +8,7 @@ import pytest
 from aiohttp import web
 
 from tests.extras.probes.servers import LONG_TIMEOUT, HttpServer, command, serving
-from tests.reports.support import cli
+from tests.projects import cli
 from tooltrace_pytest.extras.probes.mcp.scan import scan
 from tooltrace_pytest.extras.probes.mcp.server_lists import from_file
 

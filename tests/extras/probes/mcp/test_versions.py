@@ -2,7 +2,7 @@ import pytest
 from aiohttp import web
 
 from tests.extras.probes.servers import LONG_TIMEOUT, HttpServer, command, over_http
-from tests.reports.support import cli
+from tests.projects import cli
 from tooltrace_pytest.extras.probes.mcp.fuzz import fuzz
 from tooltrace_pytest.extras.probes.mcp.protocol import HANDSHAKES, REVISIONS, STATELESS
 from tooltrace_pytest.extras.probes.mcp.versions import check_versions

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from tooltrace_pytest.api.text import one_line
 from tooltrace_pytest.extras.probes.a2a.models import Card03, Card10
 from tooltrace_pytest.extras.probes.findings import Finding, Level, Status, quoted, short_list
-from tooltrace_pytest.models.parts import object_in
+from tooltrace_pytest.models.parts import object_in, objects_among
 from tooltrace_pytest.models.replies import Json
 
 V0_3, V1_0 = "0.3", "1.0"
@@ -85,11 +85,6 @@ def validate_card(card: Json, headers: list[Json]) -> list[Finding]:
     ]
 
 
-def _objects(parent: Json, key: str) -> list[Json]:
-    listed = parent.get(key)
-    return [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
-
-
 def _fields(card: Json) -> Iterator[str]:
     try:
         (Card03 if version_of(card) == V0_3 else Card10).model_validate(card)
@@ -100,10 +95,10 @@ def _fields(card: Json) -> Iterator[str]:
 
 
 def _addresses(card: Json) -> list[tuple[str, Any]]:
-    listed = _objects(card, "supportedInterfaces")
+    listed = objects_among(card.get("supportedInterfaces"))
     if version_of(card) == V0_3:
         listed = [{"url": card.get("url"), "transport": card.get("preferredTransport", "JSONRPC")}]
-        listed += _objects(card, "additionalInterfaces")
+        listed += objects_among(card.get("additionalInterfaces"))
     found = [(each.get("url"), each.get("protocolBinding", each.get("transport"))) for each in listed]
     return [(url, binding) for url, binding in found if isinstance(url, str)]
 
@@ -129,17 +124,19 @@ def _empty_lists(card: Json) -> Iterator[str]:
     yield from (
         f"{key} is empty" for key in ("defaultInputModes", "defaultOutputModes", "skills") if card.get(key) == []
     )
-    yield from (f"{quoted(each.get('id'))} has no tags" for each in _objects(card, "skills") if each.get("tags") == [])
+    yield from (
+        f"{quoted(each.get('id'))} has no tags" for each in objects_among(card.get("skills")) if each.get("tags") == []
+    )
 
 
 def _repeated_ids(card: Json) -> Iterator[str]:
-    ids = Counter(each["id"] for each in _objects(card, "skills") if isinstance(each.get("id"), str))
+    ids = Counter(each["id"] for each in objects_among(card.get("skills")) if isinstance(each.get("id"), str))
     return (f"{quoted(name)} is used {count} times" for name, count in ids.items() if count > 1)
 
 
 def _undefined_schemes(card: Json) -> Iterator[str]:
-    for owner in (card, *_objects(card, "skills")):
-        newer = [object_in(each, "schemes") for each in _objects(owner, "securityRequirements")]
-        for names in _objects(owner, "security") if version_of(card) == V0_3 else newer:
+    for owner in (card, *objects_among(card.get("skills"))):
+        newer = [object_in(each, "schemes") for each in objects_among(owner.get("securityRequirements"))]
+        for names in objects_among(owner.get("security")) if version_of(card) == V0_3 else newer:
             for name in sorted(names.keys() - object_in(card, "securitySchemes").keys()):
                 yield f"{quoted(name)} is not in securitySchemes"

@@ -18,7 +18,7 @@ from tooltrace_pytest.extras.probes.mcp.protocol import (
 from tooltrace_pytest.extras.probes.mcp.session import BAD_VERSION, UNKNOWN_NAME, Session, raise_if_blocked
 from tooltrace_pytest.extras.probes.mcp.streamable_http import EVENTS, HttpTransport
 from tooltrace_pytest.extras.probes.mcp.transport import HttpReply, ServerHung
-from tooltrace_pytest.extras.probes.network import is_loopback_url
+from tooltrace_pytest.host.addresses import is_loopback
 from tooltrace_pytest.models.replies import Json
 
 CHECKS = Checks()
@@ -52,7 +52,7 @@ async def http_origin(probe: Probe) -> None:
         session.message(session.harmless_method), {"Origin": _FOREIGN_ORIGIN}, allow_auth_error=True
     )
     is_served = int(reply.status or 0) < 400
-    if is_served and not (session.target.url and is_loopback_url(session.target.url)):
+    if is_served and not (session.target.url and is_loopback(session.target.url.host)):
         raise NotRun("it serves a foreign Origin, which a hosted server may do by choice")
     expect(not is_served, f"it served a request from {_FOREIGN_ORIGIN}")
     expect(reply.status == 403 or session.revision < "2025-11-25", f"a foreign Origin got HTTP {reply.status}")

@@ -1,0 +1,10 @@
+"""Telling whether a host is this machine, without a lookup."""
+
+from ipaddress import ip_address
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return ip_address(host or "").is_loopback
+    except ValueError:
+        return host == "localhost"
