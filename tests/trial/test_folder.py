@@ -1,5 +1,8 @@
 """A workspace is used again only if nothing but our own file tools has touched it."""
 
+import os
+import random
+
 import pytest
 
 from tests.projects import WRITE_ANSWER, task_data
@@ -28,6 +31,26 @@ def test_a_workspace_that_is_used_again_holds_only_the_new_tasks_files(run_toolt
     assert roots[0] == roots[1]
     assert [event.payload["output"] for event in events if event.type == "tool_result"] == ["file new.txt"]
     assert (result.outcome, diff) == ("failed", "")
+
+
+def test_files_that_are_written_over_keep_nothing_of_the_earlier_trial(run_tooltrace, roots, monkeypatch):
+    found, fill, draw = [], TrialFolder.fill, random.Random(0)
+
+    def fill_and_look(self, task):
+        fill(self, task)
+        files = [each for each in self.files.root.rglob("*") if each.is_file()]
+        found.append({str(each.relative_to(roots[0])): (each.read_text(), os.access(each, os.X_OK)) for each in files})
+
+    monkeypatch.setattr(TrialFolder, "fill", fill_and_look)
+    paths, texts = ["a", "a/b", "c", "d"], ["", "short", "a good deal longer"]
+    for _ in range(40):
+        files = {path: draw.choice(texts) for path in (draw.choice(paths[:2]), draw.choice(paths[2:]))}
+        runnable = [path for path in files if draw.random() < 0.2]
+        task = task_data(allowed_tools=TOOLS, starting_workspace=files, executable_files=runnable)
+        write = {"tool": "write_file", "args": {"path": draw.choice(paths), "content": draw.choice(texts).upper()}}
+        run_tooltrace(task, "scripted", {"script": [write]})
+        assert found[-1] == {path: (text, path in runnable) for path, text in files.items()}
+    assert len(set(roots)) == 1
 
 
 @pytest.mark.parametrize(

@@ -417,7 +417,7 @@ class TaskDefinition(TaskPart):
         if twice := [path for path, count in workspace.items() if count > 1]:
             raise ValueError(f"{twice[0]!r} is given twice among starting_workspace, binary_files and attachments")
         for files in ({*workspace, *self.hidden_files}, set(self.fixtures)):
-            folders = {str(folder) for path in files for folder in PurePosixPath(path).parents}
+            folders = {str(folder) for path in files if "/" in path for folder in PurePosixPath(path).parents}
             if both := files & folders:
                 raise ValueError(f"{min(both)!r} is used as both a file and a folder")
         return self

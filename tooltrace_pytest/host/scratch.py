@@ -6,6 +6,7 @@ import os
 import shutil
 import stat
 import tempfile
+from collections.abc import Container
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,8 +25,8 @@ class ScratchSpace:
         self.path = path
         self.folder = folder
         self._numbers = itertools.count(1)
-        self.spare_workspaces: list[Workspace] = []
-        """Empty ones, each alone in its numbered folder. Making and removing folders is slow."""
+        self.spare_workspaces: list[tuple[Workspace, set[str]]] = []
+        """Each alone in its numbered folder, with the names of the files left in it. Making and removing is slow."""
 
     def new_folder(self) -> Path:
         folder = self.folder / str(next(self._numbers))
@@ -93,16 +94,20 @@ def _remove(name: str, parent: int | None) -> None:
     os.rmdir(name, dir_fd=parent)
 
 
-def empty_folder(name: str | Path, parent: int | None = None) -> None:
-    descriptor = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
+def empty_folder(name: str | Path, parent: int | None = None, *, keep: Container[str] = ()) -> set[str]:
+    """Regular files that are named in `keep` stay. Returns their names."""
+    descriptor, kept = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent), set()
     try:
-        for each in os.listdir(descriptor):
-            try:
-                os.unlink(each, dir_fd=descriptor)
-            except (IsADirectoryError, PermissionError):  # The second on macOS.
-                _remove(each, descriptor)
+        for entry in list(os.scandir(descriptor)):
+            if entry.name in keep and entry.is_file(follow_symlinks=False):
+                kept.add(entry.name)
+            elif entry.is_dir(follow_symlinks=False):
+                _remove(entry.name, descriptor)
+            else:
+                os.unlink(entry.name, dir_fd=descriptor)
     finally:
         os.close(descriptor)
+    return kept
 
 
 def _flatten(top: Path) -> None:

@@ -184,8 +184,12 @@ def _paths_named(task_files: Iterable[Path], key: bytes, pattern: bytes) -> set[
 
 def _start_of(path: Path) -> bytes:
     try:
-        with path.open("rb") as file:
+        with open(path, "rb") as file:
             # Without NULs, the ASCII keys of a UTF-16 file are found too.
-            return file.read(min(path.stat().st_size, _MAX_SNIFF_BYTES)).replace(b"\0", b"").lstrip(b"\xff\xfe")
+            return (
+                file.read(min(os.fstat(file.fileno()).st_size, _MAX_SNIFF_BYTES))
+                .replace(b"\0", b"")
+                .lstrip(b"\xff\xfe")
+            )
     except OSError:
         return b""

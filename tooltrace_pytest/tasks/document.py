@@ -87,7 +87,7 @@ def read_document(path: Path) -> Node:
         facts = path.stat()
         if not stat.S_ISREG(facts.st_mode):
             raise DocumentError(1, "cannot be read: not a regular file")
-        with path.open("rb") as file:
+        with open(path, "rb") as file:
             data = file.read(min(facts.st_size, MAX_BYTES) + 1)
     except OSError as error:
         raise DocumentError(1, f"cannot be read: {error.strerror}") from None

@@ -27,10 +27,12 @@ class TrialFolder:
     def __init__(self, task: TaskDefinition, scratch: ScratchSpace) -> None:
         self._task = task
         self._scratch = scratch
+        self._left_over: set[str] | None
+        """The files of an earlier trial, which `fill` replaces. None in a new folder."""
         try:
-            self.files, self._is_new = scratch.spare_workspaces.pop(), False
+            self.files, self._left_over = scratch.spare_workspaces.pop()
         except IndexError:
-            self.files, self._is_new = Workspace(scratch.new_folder() / "workspace"), True
+            self.files, self._left_over = Workspace(scratch.new_folder() / "workspace"), None
         self.before: dict[str, bytes] = {}
         """The workspace as the agent first sees it."""
         self.executable: set[str] = set()
@@ -43,8 +45,11 @@ class TrialFolder:
     def fill(self, prepared: PreparedTask) -> None:
         task = self._task
         self.before, self.executable = prepared.files, set(task.executable_files)
-        if self._is_new:
+        if self._left_over is None:
             self.files.root.mkdir()
+        for path in self._left_over or ():
+            if path not in prepared.files or path in self.executable:  # Only a new file takes a mode.
+                self.files.remove(path)
         for path, content in prepared.files.items():
             self.files.write(path, content, mode=0o777 if path in self.executable else 0o666)
         if task.fixtures:
@@ -105,13 +110,13 @@ class TrialFolder:
         remove_tree(self._path)
 
     def recycle(self) -> None:
-        """In place of `remove`, if nothing but our own file access has touched it. Another trial gets it empty."""
+        """In place of `remove`, if nothing but our own file access has touched it. Another trial fills it again."""
         try:
-            empty_folder(self.files.root)
+            left_over = empty_folder(self.files.root, keep=() if self.executable else self.before)
         except (OSError, RecursionError):
             self.remove()
         else:
-            self.remove() if self._task.fixtures else self._scratch.spare_workspaces.append(self.files)
+            self.remove() if self._task.fixtures else self._scratch.spare_workspaces.append((self.files, left_over))
 
 
 def _is_too_large_to_copy(files: Workspace) -> bool:
