@@ -4,12 +4,12 @@ import json
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from tooltrace_pytest.api.strict_json import STRICT_JSON
 from tooltrace_pytest.api.tools import ToolSpec
 from tooltrace_pytest.api.traces import Media, ToolCall
 from tooltrace_pytest.models import stop_reasons
 from tooltrace_pytest.models.calls import (
     CUT_OFF,
-    STRICT_JSON,
     CallRegistry,
     add_call,
     note_output_limit,

@@ -1,11 +1,11 @@
 """Reading the calls that a model wrote, and noticing those that never arrived. Nothing is guessed."""
 
 import json
-import math
 import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from tooltrace_pytest.api.strict_json import STRICT_JSON
 from tooltrace_pytest.api.text import clip
 from tooltrace_pytest.api.tools import ToolSpec
 from tooltrace_pytest.api.traces import ToolCall
@@ -21,15 +21,6 @@ _CALL_MARKUP = re.compile(
     r"|<\|python_tag\|>|\bto=functions\.)"
 )
 _BARE_CALL = re.compile(r'\s*(```\w*\s*)?(\[\s*)?\{\s*"name":\s*"([^"]+)",\s*"(arguments|parameters)":')
-
-
-def _finite(literal: str) -> float:
-    if not math.isfinite(number := float(literal)):
-        raise ValueError(f"{literal} is not a finite number")
-    return number
-
-
-STRICT_JSON = json.JSONDecoder(parse_constant=_finite, parse_float=_finite)
 
 
 def unreadable_call(why: str, raw: str) -> ToolCall:

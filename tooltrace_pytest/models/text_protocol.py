@@ -4,9 +4,10 @@ import json
 import re
 from collections.abc import Collection, Sequence
 
+from tooltrace_pytest.api.strict_json import STRICT_JSON
 from tooltrace_pytest.api.tools import ToolSpec
 from tooltrace_pytest.api.traces import ToolCall
-from tooltrace_pytest.models.calls import CUT_OFF, STRICT_JSON, name_anomalies, read_call, unreadable_call
+from tooltrace_pytest.models.calls import CUT_OFF, name_anomalies, read_call, unreadable_call
 from tooltrace_pytest.models.parts import as_text
 from tooltrace_pytest.models.replies import FirstTurn, Json, Reply
 

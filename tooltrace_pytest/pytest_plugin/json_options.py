@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 
 from tooltrace_pytest.api.errors import UsageError
+from tooltrace_pytest.api.strict_json import RepeatedKey, unique_keys
 from tooltrace_pytest.results.bundles.configs import withheld_keys
 from tooltrace_pytest.results.bundles.plans import Plan
 from tooltrace_pytest.results.bundles.redaction import REDACTED
@@ -36,13 +37,15 @@ def read_config(text: str, base: Path, what: str) -> dict[str, Any]:
             content = text
         if len(content) > _MAX_BYTES:
             raise UsageError(f"{source} is over the limit of 1 MiB")
-        config = json.loads(content, object_pairs_hook=lambda pairs: _without_repeats(pairs, source))
+        config = json.loads(content, object_pairs_hook=unique_keys)
     except OSError as error:
         raise UsageError(f"cannot read {what} {source}: {error.strerror}") from None
     except json.JSONDecodeError as error:
         hint = next((f"; {fix}" for slip, fix in _SLIPS.items() if re.search(slip, error.doc)), "")
         hint = "; to name a file, write @FILE" if text.endswith(".json") and text[0] != "@" else hint
         raise UsageError(f"{source}:{error.lineno}: not valid JSON: {error.msg}{hint}") from None
+    except RepeatedKey as error:
+        raise UsageError(f"{source}: {error}") from None
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{source} is not UTF-8 JSON of a usable size: {type(error).__name__}") from None
     if not isinstance(config, dict):
@@ -76,12 +79,3 @@ def config_again(
             f"sweep {plan.sweep_id} did not store all of its {name} ({', '.join(missing)}); give that config again"
         )
     return stored
-
-
-def _without_repeats(pairs: list[tuple[str, Any]], source: str) -> dict[str, Any]:
-    members: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in members:
-            raise UsageError(f"{source}: duplicate key {key!r}")
-        members[key] = value
-    return members

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from tooltrace_pytest.api.errors import missing_extra
+from tooltrace_pytest.api.strict_json import unique_keys
 from tooltrace_pytest.api.text import clip, counted
 
 Rows = Iterator[tuple[int, dict[str, Any]]]
@@ -230,16 +231,9 @@ def _cell_text(value: Any, number_format: str | None) -> str:
     return re.sub("(?:_x000D_|\r)\n?", "\n", str(value))
 
 
-def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(values := dict(pairs)) < len(pairs):
-        keys = [key for key, _ in pairs]
-        raise ValueError(f"the key {next(key for key in keys if keys.count(key) > 1)!r} is given twice")
-    return values
-
-
 def _json_rows(data: bytes) -> Rows:
     """An array of objects, or one object after another: files of either kind go by either name."""
-    text, decoder = decoded(data), json.JSONDecoder(object_pairs_hook=_unique_keys)
+    text, decoder = decoded(data), json.JSONDecoder(object_pairs_hook=unique_keys)
 
     def after_blanks(position: int) -> int:
         return blanks.end() if (blanks := _BLANK.match(text, position)) else position

@@ -224,7 +224,7 @@ def test_a_fault_trips_its_own_check_alone(check, name, card):
     ("text", "message"),
     [
         ('{\n"name": }', "card.json:2: not JSON"),
-        ('{"name": "a", "name": "b"}', "appears twice"),
+        ('{"name": "a", "name": "b"}', "the key 'name' is given twice"),
         ("[]", "expected a JSON object"),
         ("[" * 100_000, "nested too deeply"),
         (json.dumps({"signatures": [{}] * 33}), "at most 32"),

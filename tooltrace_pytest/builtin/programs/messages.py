@@ -4,7 +4,7 @@ from typing import Any, get_args
 
 from tooltrace_pytest.api.agents import Trial
 from tooltrace_pytest.api.results import FinishState
-from tooltrace_pytest.models.calls import STRICT_JSON
+from tooltrace_pytest.api.strict_json import STRICT_JSON
 from tooltrace_pytest.models.parts import as_text
 from tooltrace_pytest.models.replies import Json
 

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 from pydantic import AfterValidator
 
 from tooltrace_pytest.api.states import ABSENT
+from tooltrace_pytest.api.strict_json import STRICT_JSON
 from tooltrace_pytest.api.workspace import Workspace
 from tooltrace_pytest.builtin.scorers.outcomes import UncheckableOutput, excerpt
 from tooltrace_pytest.builtin.scorers.reading import read_text
-from tooltrace_pytest.models.calls import STRICT_JSON
 
 MAX_DEPTH = 100
 

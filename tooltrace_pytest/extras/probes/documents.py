@@ -2,10 +2,9 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 from tooltrace_pytest.api.errors import UsageError
-from tooltrace_pytest.models.calls import STRICT_JSON
+from tooltrace_pytest.api.strict_json import finite_number, unique_keys
 from tooltrace_pytest.models.replies import Json
 
 MAX_BYTES = 8 * 2**20
@@ -30,9 +29,10 @@ def read_text(path: Path) -> str:
 
 
 def parse_object(content: bytes, source: object) -> Json:
-    numbers = STRICT_JSON.parse_float
     try:
-        document = json.loads(content, object_pairs_hook=_without_repeats, parse_float=numbers, parse_constant=numbers)
+        document = json.loads(
+            content, object_pairs_hook=unique_keys, parse_float=finite_number, parse_constant=finite_number
+        )
     except json.JSONDecodeError as error:
         raise UsageError(f"{source}:{error.lineno}: not JSON: {error.msg}") from None
     except UnicodeDecodeError:
@@ -44,13 +44,3 @@ def parse_object(content: bytes, source: object) -> Json:
     if not isinstance(document, dict):
         raise UsageError(f"{source}: expected a JSON object")
     return document
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
-    """Readers disagree on which of two values counts, so one could be signed and the other used."""
-    found: Json = {}
-    for key, value in pairs:
-        if key in found:
-            raise ValueError(f"the key {key!r} appears twice in one object")
-        found[key] = value
-    return found

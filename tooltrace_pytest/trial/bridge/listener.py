@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 from aiohttp import web
 
 from tooltrace_pytest.api.errors import MissingKey, SandboxError, ToolTraceError, TrialOver
+from tooltrace_pytest.api.strict_json import STRICT_JSON
 from tooltrace_pytest.api.text import clip
-from tooltrace_pytest.models.calls import STRICT_JSON
 from tooltrace_pytest.models.forwarding import Upstream
 from tooltrace_pytest.models.side_routes import ONE_MODEL
 from tooltrace_pytest.trial.steps import Ending

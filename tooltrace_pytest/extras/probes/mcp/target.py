@@ -11,10 +11,10 @@ from typing import Any
 from yarl import URL
 
 from tooltrace_pytest.api.errors import UsageError
+from tooltrace_pytest.api.strict_json import STRICT_JSON
 from tooltrace_pytest.api.text import one_line
 from tooltrace_pytest.extras.probes.credentials import headers_from, split_pairs
 from tooltrace_pytest.extras.probes.network import http_url, without_secrets
-from tooltrace_pytest.models.calls import STRICT_JSON
 from tooltrace_pytest.models.replies import Json
 from tooltrace_pytest.results.bundles.redaction import Redactor
 

@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from tooltrace_pytest.api.strict_json import STRICT_JSON
 from tooltrace_pytest.extras.probes.documents import MAX_BYTES
 from tooltrace_pytest.extras.probes.findings import quoted
 from tooltrace_pytest.extras.probes.mcp.protocol import METHOD_NOT_FOUND
 from tooltrace_pytest.extras.probes.network import Unreachable
-from tooltrace_pytest.models.calls import STRICT_JSON
 from tooltrace_pytest.models.replies import Json
 
 MAX_MESSAGES = 5000
