@@ -93,7 +93,7 @@ def test_an_allowed_call_mirrors_its_parameters_in_headers(monkeypatch):
 
 
 def test_a_hosted_server_may_trust_any_origin(monkeypatch):
-    monkeypatch.setattr(transport, "is_loopback_url", lambda url: False)
+    monkeypatch.setattr(transport, "is_loopback", lambda host: False)
     assert checks_with("not_run", over_http(check_conformance, "http-origin", STATELESS)) == {"http-origin"}
 
 
