@@ -117,6 +117,7 @@ TABLE = [
     *errors("openai", 400, BLOCKED, """
         bio_policy cyber_policy content_filter content_policy_violation image_content_policy_violation"""),
     Error("openai", "forbidden", 403, BLOCKED, "m requires moderation. Your input was flagged", in_stream=False),
+    *errors("openai", 403, ERRORED, "audio_input_unavailable"),
     *errors("openai", 400, ERRORED, """
         invalid_request invalid_prompt invalid_image invalid_image_format invalid_base64_image invalid_image_url
         image_too_large image_too_small image_parse_error invalid_image_mode image_file_too_large

@@ -54,7 +54,7 @@ _DECISIVE_CODES = _by_code(
     """,
     TRANSIENT="cmek_context_unavailable cmek_key_unreachable storage_not_ready",
     THROTTLED="ramp_limit_exceeded flex_unavailable",
-    REJECTED="organization_media_urls_disabled organization_url_fetch_disabled",
+    REJECTED="organization_media_urls_disabled organization_url_fetch_disabled audio_input_unavailable",
 )
 # These stand in for the status of an error inside a 200 or a stream, which has none.
 _CODES_WITHOUT_STATUS = _by_code(
