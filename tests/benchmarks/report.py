@@ -39,6 +39,7 @@ RUNS = 100
 
 
 def real_sweep(folder):
+    folder.mkdir(parents=True, exist_ok=True)
     shutil.copy(flaky.__file__, folder)
     (folder / "pytest.ini").write_text("[pytest]\n")
     agent = ["--agent=flaky:Flaky", '--agent-config={"slip": 0.1}']
