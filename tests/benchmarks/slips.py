@@ -58,6 +58,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         folder = (options.keep or Path(scratch)).absolute()
         if not (folder / "out").exists():
+            folder.mkdir(parents=True, exist_ok=True)
             (folder / "pytest.ini").write_text(f"[pytest]\npythonpath = {Path(__file__).parents[2]}\n")
             agent = ["--agent=tests.reports.viewer.one_slip:OneSlip", f"--agent-config={json.dumps(CONFIG)}"]
             flags = ["--public-keys=kinds", "--pack=builtin", f"--runs={options.runs}", f"--seed={options.seed}"]

@@ -281,7 +281,8 @@ def test_the_audit_the_dry_run_faults_xdist_and_the_gate_take_such_a_task(projec
 
 
 @pytest.mark.heavy
-def test_the_next_sweep_clears_up_after_one_that_was_killed_while_verifying(project, engine):
+@pytest.mark.parametrize("verifier_first", [True, False])
+def test_the_next_sweep_clears_up_after_one_that_was_killed_while_verifying(project, engine, verifier_first):
     write(project)
     write(project, "slow", {"tests/test.sh": "#!/bin/sh\nsleep 600\n"})
     build(project)
@@ -291,7 +292,22 @@ def test_the_next_sweep_clears_up_after_one_that_was_killed_while_verifying(proj
     project.finish(killed)
     wait_until(lambda: not engine.api.containers(), pause=0.2)
     assert len(snapshots(engine)) == 1
+    project.write(
+        "conftest.py",
+        f"""
+        import docker
+
+        listed = docker.APIClient.containers
+
+        def in_order(*args, **options):  # The engine's own order varies.
+            is_verifier = lambda container: "while cat" not in container["Command"]
+            return sorted(listed(*args, **options), key=is_verifier, reverse={verifier_first})
+
+        docker.APIClient.containers = in_order
+        """,
+    )
     assert project.sweep("-k", "cups").code == 0
+    assert engine.containers() == snapshots(engine) == []
 
 
 @pytest.mark.heavy

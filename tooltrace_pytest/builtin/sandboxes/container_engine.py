@@ -4,7 +4,7 @@ import hashlib
 import math
 import os
 import platform
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -107,11 +107,22 @@ class Engine:
 
     def _remove_abandoned(self) -> None:
         """Containers, and then the snapshots of them, which inherit their labels."""
-        for listing, remove in ((self.api.containers, self.remove), (self.api.images, self.remove_image)):
-            for each in listing(all=True, filters={"label": f"{OWNER_LABEL}={owner()}"}):
-                with suppress(SandboxError, OSError, KeyError):
-                    if not is_in_use(Path(each["Labels"][SCRATCH_LABEL])):
-                        remove(each["Id"])
+        filters = {"label": f"{OWNER_LABEL}={owner()}"}
+        refused = _remove_unused(self.api.containers(all=True, filters=filters), self.remove)
+        _remove_unused(refused, self.remove)  # Podman keeps a container until the verifier on its network is gone.
+        _remove_unused(self.api.images(all=True, filters=filters), self.remove_image)
+
+
+def _remove_unused(listed: list[dict[str, Any]], remove: Callable[[str], None]) -> list[dict[str, Any]]:
+    """Remove those whose sweep has ended. Returns the ones that could not be removed."""
+    refused = []
+    for each in listed:
+        try:
+            if not is_in_use(Path(each["Labels"][SCRATCH_LABEL])):
+                remove(each["Id"])
+        except (SandboxError, OSError, KeyError):
+            refused.append(each)
+    return refused
 
 
 def owner() -> str:
