@@ -19,7 +19,7 @@ CORE = [
     "tests/api/test_text.py",
     "tests/tasks/test_format.py",
     "tests/models/test_adapters.py",
-    "tests/models/test_provider_table.py",
+    "tests/models/test_provider_table.py::test_the_table_has_every_value_that_the_installed_sdks_list",
     "tests/results/bundles",
     "tests/trial/tapes/test_replay.py",
     "tests/pytest_plugin/executors/test_state.py",

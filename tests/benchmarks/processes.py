@@ -121,7 +121,7 @@ def memory(folder):
                     )
                 time.sleep(1)
         assert sweep.returncode == 0
-        print(f"Agents SDK: {server.peak_in_flight} in flight take {peak / 2**20:,.0f} MB (proportional set size)")
+        print(f"Agents SDK: {server.peak_in_flight} in flight take {peak / 2**20:,.0f} MiB (proportional set size)")
 
 
 def overlap(folder):
